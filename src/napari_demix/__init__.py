@@ -1,0 +1,38 @@
+"""Blind unmixing of multichannel images, and hierarchical ICA of groups of fMRI scans.
+
+The public names load on first use, so that importing the package stays quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from napari_demix.errors import InputError
+
+if TYPE_CHECKING:
+    from napari_demix.api.fit import Fit
+    from napari_demix.api.group_ica import group_ica
+    from napari_demix.api.study import Study, TestResult
+    from napari_demix.api.unmix import unmix
+    from napari_demix.io import Image, read_image
+
+__all__ = ["Fit", "Image", "InputError", "Study", "TestResult", "group_ica", "read_image", "unmix"]
+
+_MODULES = {
+    "Fit": "api.fit",
+    "Image": "io",
+    "Study": "api.study",
+    "TestResult": "api.study",
+    "group_ica": "api.group_ica",
+    "read_image": "io",
+    "unmix": "api.unmix",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

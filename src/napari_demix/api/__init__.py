@@ -1,0 +1,1 @@
+"""The public functions and their results: where files meet the numerical packages."""

@@ -1,0 +1,27 @@
+"""Errors whose message is meant for the user."""
+
+
+class InputError(ValueError):
+    """The input cannot be processed. The message names the cause and, where it can, the cure."""
+
+
+def describe(error: BaseException) -> str:
+    """Put any error into one line for the user."""
+    text = " ".join(str(error).split())
+    if isinstance(error, InputError | OSError):
+        return text
+    if isinstance(error, MemoryError):
+        return f"Not enough memory. {text}"
+    return f"Unexpected error ({type(error).__name__}): {text}"
+
+
+def require_memory(n_bytes: float, purpose: str) -> None:
+    """Refuse a job that is larger than this computer's memory."""
+    import psutil
+
+    total = psutil.virtual_memory().total
+    if n_bytes > total:
+        raise InputError(
+            f"{purpose} needs {n_bytes / 1e9:,.1f} GB of memory; "
+            f"this computer has {total / 1e9:.1f} GB."
+        )

@@ -1,0 +1,1 @@
+"""Hierarchical ICA on arrays: preparation, reduction, start, EM, design and inference."""

@@ -1,0 +1,214 @@
+"""Level 2 of the hierarchical model, with its exact E-step and its M-step.
+
+For one component and voxel, scan k of subject g has the value
+
+    u_k = s₀ + b_g + ε_k,    b ~ N(0, ν²),  ε ~ N(0, ω²),  s₀ ~ Σⱼ πⱼ N(μⱼ, σⱼ²).
+
+Components are independent given the scans' maps, so the posterior over the m^q joint states is a
+product of q posteriors over m states. The scans enter only through the GLS estimate ŝ₀, which is
+N(s₀, κ), and through sums of squares.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+_LEAST_VARIANCE = 1e-6  # of a map's mean square
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """The mixture's arrays are (components, states); the variances are (components,)."""
+
+    weights: np.ndarray
+    means: np.ndarray
+    variances: np.ndarray
+    subject_variance: np.ndarray
+    scan_variance: np.ndarray
+    """ω², which includes the noise of level 1: only their sum is identified."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Sufficient statistics of the scans' maps. Subjects are classed by their number of scans."""
+
+    sizes: np.ndarray
+    """(classes,) scans per subject."""
+    counts: np.ndarray
+    """(classes,) subjects."""
+    means: np.ndarray
+    """(classes, components, voxels) mean of the subjects' means."""
+    between: np.ndarray
+    """(classes, components, components) scatter of the subjects' means about their mean."""
+    within: np.ndarray
+    """(components, components) scatter of the scans about their subject's mean."""
+
+    @property
+    def n_within(self) -> int:
+        return int(self.counts @ (self.sizes - 1))
+
+    def rotated(self, rotation: np.ndarray) -> Self:
+        """The summary of the same maps after ``rotation @ maps``."""
+        return replace(
+            self,
+            means=rotation @ self.means,
+            between=rotation @ self.between @ rotation.T,
+            within=rotation @ self.within @ rotation.T,
+        )
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Arrays are (components, voxels), unless they say otherwise."""
+
+    states: np.ndarray
+    """(components, states, voxels) probabilities."""
+    mean: np.ndarray
+    variance: np.ndarray
+    """The mean and variance of s₀."""
+    estimate: np.ndarray
+    uncertainty: np.ndarray
+    """ŝ₀ and, as (components,), its variance κ."""
+    log_likelihood: float
+
+
+def members(subjects: np.ndarray) -> list[np.ndarray]:
+    """For each subject, the indices of its scans."""
+    return [np.flatnonzero(subjects == subject) for subject in np.unique(subjects)]
+
+
+def summarise(maps: np.ndarray, subjects: np.ndarray) -> Summary:
+    """Summarise (scans, components, voxels) maps, given each scan's subject."""
+    groups = members(subjects)
+    sizes, classes, counts = np.unique(
+        [len(group) for group in groups], return_inverse=True, return_counts=True
+    )
+    n_components = maps.shape[1]
+    means = np.zeros((len(sizes), *maps.shape[1:]))
+    for group, c in zip(groups, classes, strict=True):
+        for k in group:
+            means[c] += maps[k]
+    means /= (sizes * counts)[:, None, None]
+    centres = means.astype(maps.dtype)
+    between = np.zeros((len(sizes), n_components, n_components))
+    within = np.zeros((n_components, n_components))
+    for group, c in zip(groups, classes, strict=True):
+        own = maps[group[0]] if len(group) == 1 else maps[group].mean(axis=0)
+        between[c] += _scatter(own - centres[c])
+        if len(group) > 1:
+            within += sum(_scatter(maps[k] - own) for k in group)
+    return Summary(sizes, counts, means, between, within)
+
+
+def _scatter(maps: np.ndarray) -> np.ndarray:
+    return maps @ maps.T
+
+
+def mean_variances(parameters: Parameters, sizes: np.ndarray) -> np.ndarray:
+    """τ = ν² + ω²/n, the variance of a subject's mean about s₀, as (sizes, components)."""
+    return parameters.subject_variance + parameters.scan_variance / sizes[:, None]
+
+
+def _spread_about(summary: Summary, centre: np.ndarray) -> np.ndarray:
+    """(classes, components) sums of squares of the subjects' means about a map."""
+    offsets = summary.means - centre
+    squares = np.einsum("cqv,cqv->cq", offsets, offsets)
+    return np.einsum("cqq->cq", summary.between) + summary.counts[:, None] * squares
+
+
+def e_step(summary: Summary, parameters: Parameters) -> Posterior:
+    """The exact posterior: P(z = j) ∝ πⱼ N(ŝ₀; μⱼ, σⱼ² + κ), and s₀ is Gaussian given z."""
+    n_voxels = summary.means.shape[2]
+    counts, omega = summary.counts[:, None], parameters.scan_variance
+    tau = mean_variances(parameters, summary.sizes)
+    kappa = 1 / (counts / tau).sum(axis=0)
+    estimate = np.einsum("cq,cqv->qv", kappa * counts / tau, summary.means)
+
+    total = (parameters.variances + kappa[:, None])[..., None]
+    offsets = estimate[:, None] - parameters.means[..., None]
+    log_joint = offsets * offsets * (-0.5 / total)
+    log_joint += np.log(parameters.weights[..., None] / np.sqrt(2 * np.pi * total))
+    peak = log_joint.max(axis=1, keepdims=True)
+    states = np.exp(log_joint - peak)
+    evidence = states.sum(axis=1, keepdims=True)
+    states /= evidence
+
+    shrinkage = kappa[:, None, None] / total
+    pulls = shrinkage * offsets
+    pull = np.einsum("qmv,qmv->qv", states, pulls)
+    second = np.einsum("qmv,qmv->qv", states, pulls * pulls + kappa[:, None, None] * (1 - shrinkage))
+
+    log_determinant = (
+        summary.n_within * np.log(2 * np.pi * omega)
+        + (counts * np.log(2 * np.pi * tau * summary.sizes[:, None])).sum(axis=0)
+        - np.log(2 * np.pi * kappa)
+    )
+    squares = np.diag(summary.within) / omega + (_spread_about(summary, estimate) / tau).sum(axis=0)
+    log_likelihood = (peak + np.log(evidence)).sum()
+    log_likelihood -= 0.5 * (n_voxels * log_determinant + squares).sum()
+    variance = second - pull * pull
+    return Posterior(states, estimate - pull, variance, estimate, kappa, float(log_likelihood))
+
+
+def update_mixture(parameters: Parameters, posterior: Posterior) -> Parameters:
+    """M-step for the mixture with only the states missing, which is quick when σ² ≪ κ."""
+    estimate, states = posterior.estimate, posterior.states
+    mass = states.sum(axis=2) + 1e-12
+    means = np.einsum("qmv,qv->qm", states, estimate) / mass
+    spread = np.einsum("qmv,qv->qm", states, estimate * estimate) / mass - means**2
+    floor = _LEAST_VARIANCE * (estimate * estimate).mean(axis=1, keepdims=True)
+    variances = np.maximum(spread - posterior.uncertainty[:, None], floor)
+    weights = mass / mass.sum(axis=1, keepdims=True)
+    return replace(parameters, weights=weights, means=means, variances=variances)
+
+
+def update_variances(summary: Summary, parameters: Parameters, posterior: Posterior) -> Parameters:
+    """M-step for ν² and ω² with s₀ missing, by multiplicative steps that cannot go downhill."""
+    n_voxels = summary.means.shape[2]
+    counts, sizes = summary.counts[:, None], summary.sizes[:, None]
+    spread = _spread_about(summary, posterior.mean) + counts * posterior.variance.sum(axis=1)
+    spread, within = spread / n_voxels, np.diag(summary.within) / n_voxels
+    floor = _LEAST_VARIANCE * (posterior.estimate**2).mean(axis=1)
+    nu, omega = parameters.subject_variance, parameters.scan_variance
+    for _ in range(30):
+        tau = nu + omega / sizes
+        seen, expected = spread / tau**2, counts / tau
+        nu = nu * np.sqrt(seen.sum(axis=0) / expected.sum(axis=0))
+        ratio = ((seen / sizes).sum(axis=0) + within / omega**2) / (
+            (expected / sizes).sum(axis=0) + summary.n_within / omega
+        )
+        omega = np.maximum(omega * np.sqrt(ratio), floor)
+    return replace(parameters, subject_variance=nu, scan_variance=omega)
+
+
+def initial_parameters(summary: Summary) -> Parameters:
+    """A background state from the bulk of each map, and a network state from its top tenth."""
+    n_voxels = summary.means.shape[2]
+    mean = np.tensordot(summary.counts / summary.counts.sum(), summary.means, 1)
+    least = 1e-3 * (mean * mean).mean(axis=1)
+    ordered = np.sort(mean, axis=1)
+    cut = n_voxels - max(n_voxels // 10, 1)
+    parts = ordered[:, : max(cut, 1)], ordered[:, cut:]
+    spread = _spread_about(summary, mean).sum(axis=0) / max(summary.counts.sum() - 1, 1)
+    spread = spread / n_voxels + least
+    repeated = summary.n_within > 0
+    return Parameters(
+        weights=np.tile([0.9, 0.1], (len(mean), 1)),
+        means=np.stack([part.mean(axis=1) for part in parts], axis=1),
+        variances=np.stack([part.var(axis=1) + least for part in parts], axis=1),
+        # With one scan each, ν² and ω² cannot be told apart, and ω² stands for both.
+        subject_variance=spread / 2 * repeated,
+        scan_variance=np.diag(summary.within) / (n_voxels * summary.n_within) + least
+        if repeated
+        else spread,
+    )
+
+
+def improve(
+    summary: Summary, parameters: Parameters, posterior: Posterior
+) -> tuple[Parameters, Posterior]:
+    """One EM cycle over all the parameters of level 2."""
+    parameters = update_variances(summary, parameters, posterior)
+    parameters = update_mixture(parameters, e_step(summary, parameters))
+    return parameters, e_step(summary, parameters)

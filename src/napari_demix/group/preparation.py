@@ -1,0 +1,110 @@
+"""From raw scans to clean time series: the mask, drift removal and a common intensity scale."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_demix.errors import InputError
+
+_USUAL_FRAME_TIME = 2.0
+_SECONDS_PER_DRIFT_TERM = 150.0
+_BRAIN_LEVEL = 0.3
+# A raw scan's mean is tens of times its fluctuation; a demeaned scan's is a fraction of it.
+_RAW_CONTRAST = 3.0
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What one reading of a scan tells about its voxels, which are flattened x fastest."""
+
+    usable: np.ndarray
+    """Which voxels are finite, vary, and lie in the mask or, without one, in the head."""
+    mean: np.ndarray
+    variance: np.ndarray
+    """After drift removal, and zero where not usable."""
+    contrast: float
+    """The typical voxel's mean over its standard deviation."""
+
+
+def drift_basis(n_frames: int, frame_time: float | None) -> np.ndarray:
+    """Orthonormal polynomials, (frames, terms), of degree 1 + one for every 150 s."""
+    duration = n_frames * (frame_time or _USUAL_FRAME_TIME)
+    degree = min(1 + int(duration / _SECONDS_PER_DRIFT_TERM), max(n_frames // 10, 1))
+    polynomials = np.polynomial.legendre.legvander(np.linspace(-1, 1, n_frames), degree)
+    return np.linalg.qr(polynomials)[0].astype(np.float32)
+
+
+def flatten(scan: np.ndarray) -> np.ndarray:
+    """View (x, y, z, t) as (frames, voxels); free for the order in which NIfTI stores them."""
+    return scan.reshape(-1, scan.shape[3], order="F").T
+
+
+def clean(series: np.ndarray, nuisance: np.ndarray) -> np.ndarray:
+    """Project the orthonormal nuisance basis, which includes the mean, out of (frames, voxels)."""
+    # Removing the baseline first keeps float32 rounding small beside the fluctuation.
+    residual = np.subtract(series, series[0], dtype=np.result_type(series, np.float32))
+    residual = residual.astype(np.float32, copy=False)
+    residual -= nuisance @ (nuisance.T @ residual)
+    return residual
+
+
+def survey(
+    series: np.ndarray, nuisance: np.ndarray, mask: np.ndarray | None
+) -> tuple[Survey, np.ndarray]:
+    """Measure a (frames, voxels) scan; also return its usable voxels' raw series."""
+    with np.errstate(invalid="ignore"):
+        mean = series.mean(axis=0, dtype=np.float64)
+        usable = np.isfinite(mean) & (series.max(axis=0) > series.min(axis=0))
+    mean = np.where(np.isfinite(mean), mean, 0.0)
+    if mask is not None:
+        usable &= mask
+    contrast = 0.0
+    if usable.any():
+        bright = np.flatnonzero(usable & (mean >= np.percentile(mean[usable], 90)))
+        some = np.flatnonzero(usable)[:: max(int(usable.sum()) // 2000, 1)]
+        spread = np.percentile(series[:, some].std(axis=0), 90)
+        contrast = float(np.median(mean[bright]) / spread)
+    if mask is None and contrast > _RAW_CONTRAST:
+        usable &= mean > _head_threshold(mean[usable])
+    kept = series.compress(usable, axis=1)
+    residual = clean(kept, nuisance)
+    variance = np.zeros(len(mean), np.float32)
+    variance[usable] = np.einsum("tv,tv->v", residual, residual) / len(series)
+    return Survey(usable, mean.astype(np.float32), variance, contrast), kept
+
+
+def _head_threshold(mean: np.ndarray) -> float:
+    """The level that is 0.3 of the median of all that is brighter than it."""
+    level = _BRAIN_LEVEL * np.percentile(mean, 98)
+    for _ in range(10):
+        level = _BRAIN_LEVEL * np.median(mean[mean > level])
+    return float(level)
+
+
+def common_mask(surveys: Sequence[Survey], names: Sequence[str]) -> np.ndarray:
+    """The voxels that are usable in every scan."""
+    coverage = np.mean([one.usable for one in surveys], axis=0)
+    mask, typical = coverage == 1, coverage >= 0.5
+    if not typical.any():
+        raise InputError("No voxel in the mask varies over time. Check that it covers the brain.")
+    if mask.sum() < 0.5 * typical.sum():
+        shares = [one.usable[typical].mean() for one in surveys]
+        worst = int(np.argmin(shares))
+        raise InputError(
+            f"{names[worst]} has signal in only {shares[worst]:.0%} of the voxels in which most "
+            "scans have it. Check its registration, leave it out, or give a smaller mask."
+        )
+    return mask
+
+
+def gains(surveys: Sequence[Survey], mask: np.ndarray, names: Sequence[str]) -> np.ndarray | None:
+    """The factor that gives each scan a grand mean of 100, or None for demeaned scans."""
+    contrasts = np.array([one.contrast for one in surveys])
+    if contrasts.max() > _RAW_CONTRAST and contrasts.min() < 0.1 * _RAW_CONTRAST:
+        raise InputError(
+            f"{names[contrasts.argmin()]} has had its mean removed and "
+            f"{names[contrasts.argmax()]} has not, so their units cannot be compared."
+        )
+    means = np.array([one.mean[mask].mean(dtype=np.float64) for one in surveys])
+    return 100 / means if np.median(contrasts) > _RAW_CONTRAST and means.min() > 0 else None

@@ -1,0 +1,132 @@
+"""Reduce each scan to its leading principal components, and keep only those."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_demix.errors import InputError, require_memory
+from napari_demix.group import preparation
+from napari_demix.progress import Progress, threaded
+
+# A scan's own artefacts take some of its leading components, so it keeps more than it must.
+_KEPT_PER_COMPONENT = 3
+_MOST_AUTOMATIC = 30
+_CACHE_BYTES = 2e9
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """One scan, weighted by voxel, as ``loadings @ basis``."""
+
+    loadings: np.ndarray
+    """(frames, kept), with orthogonal columns."""
+    basis: np.ndarray
+    """(kept, voxels), with orthogonal rows whose mean square is one."""
+    reliability: np.ndarray
+    """The share of each kept component's variance that is above the noise."""
+    rank: int
+    """How many components stand out of the noise."""
+
+
+@dataclass(frozen=True)
+class ReducedStudy:
+    """All that the later stages need of the scans. Voxels are flattened x fastest."""
+
+    scans: list[Reduction]
+    mask: np.ndarray
+    spread: np.ndarray
+    """For each voxel in the mask, the standard deviation by which its series were divided."""
+    anatomy: np.ndarray
+    """For every voxel, the mean over scans, or the standard deviation of demeaned scans."""
+    in_percent: bool
+    n_components: int
+
+
+def reduce_scan(series: np.ndarray, n_free: int, n_components: int | None) -> Reduction:
+    """PCA of clean (frames, voxels) series that span at most ``n_free`` dimensions.
+
+    Frames are not centred over voxels: that loses a dimension when networks fill the mask.
+    """
+    n_voxels = series.shape[1]
+    variances, vectors = np.linalg.eigh((series @ series.T).astype(float) / n_voxels)
+    n_free = min(n_free, n_voxels)
+    variances, vectors = variances[::-1][:n_free], vectors[:, ::-1]
+    n_real = int((variances > 1e-6 * variances[0]).sum())
+    # The hard threshold for unknown noise of Gavish and Donoho (2014).
+    aspect = n_free / max(len(series), n_voxels)
+    factor = np.polyval([0.56, -0.95, 1.82, 1.43], aspect) ** 2
+    rank = int(np.clip((variances > factor * np.median(variances)).sum(), 1, n_real))
+    kept = min(_KEPT_PER_COMPONENT * (n_components or min(rank, _MOST_AUTOMATIC)), n_real)
+    noise = variances[kept:].mean() if kept < n_free else 0.5 * variances[-1]
+    sizes, vectors = np.sqrt(variances[:kept]), vectors[:, :kept]
+    basis = (vectors / sizes).T.astype(np.float32) @ series
+    return Reduction(vectors * sizes, basis, 1 - noise / variances[:kept], rank)
+
+
+def reduce_study(
+    read: Callable[[int], np.ndarray],
+    names: Sequence[str],
+    nuisances: Sequence[np.ndarray],
+    mask: np.ndarray | None,
+    n_components: int | None,
+    progress: Progress,
+) -> ReducedStudy:
+    """Survey all scans, then reduce each inside the common mask.
+
+    ``read(k)`` gives scan k as (x, y, z, t). It is called twice only for the scans that do not
+    fit in the cache.
+    """
+    n_free = [len(nuisance) - nuisance.shape[1] for nuisance in nuisances]
+    _require_dimensions(n_free, names, n_components or 1, "frames")
+    indices = range(len(names))
+    given = None if mask is None else mask.ravel(order="F")
+
+    def survey(k: int) -> tuple[preparation.Survey, np.ndarray]:
+        return preparation.survey(preparation.flatten(read(k)), nuisances[k], given)
+
+    surveys, cache, cached_bytes = [], {}, 0
+    for k, (result, series) in enumerate(threaded(survey, indices, "Reading scans", progress)):
+        surveys.append(result)
+        if (cached_bytes := cached_bytes + series.nbytes) < _CACHE_BYTES:
+            cache[k] = series
+        if k == 0:
+            per_scan = 4 * (_KEPT_PER_COMPONENT + 2) * (n_components or 1) * series.shape[1]
+            require_memory(per_scan * len(names), f"A study of {len(names)} such scans")
+
+    common = preparation.common_mask(surveys, names)
+    gains = preparation.gains(surveys, common, names)
+    factors = np.ones(len(names)) if gains is None else gains
+    pairs = list(zip(surveys, factors, strict=True))
+    spread = np.sqrt(sum(one.variance * factor**2 for one, factor in pairs) / len(names))
+    mean = sum(one.mean * factor for one, factor in pairs) / len(names)
+    common &= spread > 0
+
+    def reduce(k: int) -> Reduction:
+        if k in cache:
+            series = cache.pop(k).compress(common[surveys[k].usable], axis=1)
+        else:
+            series = preparation.flatten(read(k)).compress(common, axis=1)
+        series = preparation.clean(series, nuisances[k])
+        series *= (factors[k] / spread[common]).astype(np.float32)
+        return reduce_scan(series, n_free[k], n_components)
+
+    scans = list(threaded(reduce, indices, "Reducing scans", progress))
+    kept = [len(scan.basis) for scan in scans]
+    if n_components is None:
+        typical = int(np.median([scan.rank for scan in scans]))
+        n_components = min(typical, _MOST_AUTOMATIC, *kept)
+    _require_dimensions(kept, names, n_components, "independent signals in the mask")
+    anatomy = spread if gains is None else mean
+    return ReducedStudy(scans, common, spread[common], anatomy, gains is not None, n_components)
+
+
+def _require_dimensions(
+    available: Sequence[int], names: Sequence[str], n_components: int, what: str
+) -> None:
+    worst = int(np.argmin(available))
+    if available[worst] < n_components:
+        raise InputError(
+            f"{names[worst]} has too few {what} for {n_components} components: "
+            f"at most {max(available[worst], 0)} are possible."
+        )

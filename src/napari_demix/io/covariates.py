@@ -1,0 +1,128 @@
+"""The covariate table of a study, and which of its rows belongs to which scan."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import pandas as pd
+
+from napari_demix.errors import InputError
+from napari_demix.io.reading import stem
+from napari_demix.io.tables import read_table
+
+# The columns with a role, and the headers under which people write them.
+_ROLES = {
+    "path": ("path", "file", "filename"),
+    "subject": ("subject", "participant_id", "subject_id", "participant"),
+    "visit": ("visit",),
+}
+
+
+def load_covariates(source: Any) -> pd.DataFrame:
+    """A copy of a DataFrame, or a file's table with its paths taken from the file's folder.
+
+    The path, subject and visit columns get those names, whatever their case.
+    """
+    in_memory = isinstance(source, pd.DataFrame | dict)
+    text_columns = _ROLES["path"] + _ROLES["subject"]
+    table = pd.DataFrame(source) if in_memory else read_table(source, text_columns)
+    table = table.reset_index(drop=True).rename(columns=lambda name: str(name).strip())
+    for role, headers in _ROLES.items():
+        found = [name for header in headers for name in table if name.lower() == header]
+        if found and role not in table:
+            table = table.rename(columns={found[0]: role})
+    for role in ("path", "subject"):
+        if role in table and table[role].isna().any():
+            row = int(table[role].isna().argmax()) + 1
+            raise InputError(f"Row {row} of the covariate table has no {role}.")
+    if "path" in table:
+        folder = Path() if in_memory else Path(source).expanduser().parent
+        table["path"] = [_locate(str(path), folder) for path in table["path"]]
+    return table
+
+
+def _locate(text: str, folder: Path) -> str:
+    path = Path(text.replace("\\", "/")).expanduser()
+    return str(path if path.exists() and not (folder / path).exists() else folder / path)
+
+
+def rows_for(table: pd.DataFrame, names: Sequence[str], named: bool) -> pd.DataFrame:
+    """One row for each scan, in the scans' order.
+
+    Scans with names of their own are joined by the path column, or else by the subject IDs in
+    their names. Rows count by position only when nothing links them to the scans.
+    """
+    if named and "path" in table:
+        rows = [_row_by_path(table, name) for name in names]
+    elif named and "subject" in table and any(_subject_rows(table, name) for name in names):
+        rows = _rows_by_subject(table, names)
+    elif len(table) == len(names):
+        rows = list(range(len(table)))
+    else:
+        raise InputError(
+            f"The covariate table has {len(table)} rows for {len(names)} scans. "
+            "Give one row per scan, or a path column that names each."
+        )
+    return table.iloc[rows].reset_index(drop=True)
+
+
+def _parts(path: str) -> list[str]:
+    """The file's bare name, then its folders from the inside out."""
+    return [stem(path), *reversed(PurePosixPath(path.replace("\\", "/")).parts[:-1])]
+
+
+def _row_by_path(table: pd.DataFrame, name: str) -> int:
+    """The row whose path ends most like the scan's."""
+    scan = _parts(name)
+
+    def agreement(path: str) -> int:
+        same = [a == b for a, b in zip(scan, _parts(path), strict=False)]
+        return [*same, False].index(False)
+
+    scores = [agreement(path) for path in table["path"]]
+    if max(scores) == 0:
+        raise InputError(f"No row of the covariate table has the path of {name}.")
+    if scores.count(max(scores)) > 1:
+        raise InputError(f"Several rows of the covariate table have the path of {name}.")
+    return scores.index(max(scores))
+
+
+def _words(text: Any) -> list[str]:
+    """Runs of letters and of digits, so that ``sub-007``, ``Sub007`` and ``sub_7`` agree."""
+    words = re.findall(r"\d+|[^\W\d_]+", str(text).lower())
+    return [str(int(word)) if word.isdecimal() else word for word in words]
+
+
+def _mentions(name: str, value: Any, prefixes: tuple[str, ...]) -> bool:
+    """Whether a scan's name holds an ID: after one of the prefixes if it has any, or anywhere."""
+    wanted = _words(value)
+    wanted = wanted[1:] if len(wanted) > 1 and wanted[0] in prefixes else wanted
+    for part in _parts(name)[:3]:
+        words = _words(part)
+        marked = [i + 1 for i, word in enumerate(words) if word in prefixes]
+        if marked:
+            return any(words[i : i + len(wanted)] == wanted for i in marked)
+    words = _words(stem(name))
+    return any(words[i : i + len(wanted)] == wanted for i in range(len(words)))
+
+
+def _subject_rows(table: pd.DataFrame, name: str) -> list[int]:
+    prefixes = ("sub", "subj", "subject")
+    return [row for row, value in enumerate(table["subject"]) if _mentions(name, value, prefixes)]
+
+
+def _rows_by_subject(table: pd.DataFrame, names: Sequence[str]) -> list[int]:
+    chosen = []
+    for name in names:
+        rows = _subject_rows(table, name)
+        if "visit" in table and len(rows) > 1:
+            prefixes = ("ses", "session", "visit", "v")
+            rows = [row for row in rows if _mentions(name, table["visit"][row], prefixes)]
+        if len(table.iloc[rows].drop_duplicates()) != 1:
+            raise InputError(
+                f"{'Several rows' if rows else 'No row'} of the covariate table could belong to "
+                f"{name} by subject and visit. Add a path column that names each scan."
+            )
+        chosen.append(rows[0])
+    return chosen

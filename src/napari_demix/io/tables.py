@@ -1,0 +1,96 @@
+"""Tables as spreadsheets save them."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from napari_demix.errors import InputError
+from napari_demix.io.reading import PathLike, reading
+
+_MISSING = {"", "n/a", "na", "nan", "#n/a"}
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+def read_table(path: PathLike, text_columns: Iterable[str] = ()) -> pd.DataFrame:
+    """Read a UTF-8 CSV or TSV file, or the first sheet of an ``.xlsx`` workbook.
+
+    Blank rows and columns, a title above the header and spaces around cells are dropped.
+    A column of numbers, with decimal points or commas, becomes numeric unless its lower-case
+    name is among ``text_columns``.
+    """
+    path = Path(path).expanduser()
+    with reading(path):
+        rows, separator = _cells(path)
+    rows = [row for row in ([cell.strip() for cell in row] for row in rows) if any(row)]
+    if len(rows) < 2:
+        raise InputError(f"{path} needs a header and at least one row.")
+    filled = [sum(map(bool, row)) for row in rows]
+    start = next(i for i, count in enumerate(filled) if count > 1 or max(filled) == 1)
+    cells = pd.DataFrame(rows[start:]).fillna("")
+    table: dict[str, pd.Series] = {}
+    for position in cells:
+        name, *values = cells[position]
+        is_row_number = values in ([str(i + n) for i in range(len(values))] for n in (0, 1))
+        if not name and any(values) and not is_row_number:
+            raise InputError(f"Column {position + 1} of {path.name} has values but no header.")
+        if name in table:
+            raise InputError(f"{path.name} has two columns named {name!r}.")
+        if name:
+            column = pd.Series([None if v.lower() in _MISSING else v for v in values], name=name)
+            keep_text = name.lower() in text_columns
+            table[name] = column if keep_text else _numbers(column, separator, path)
+    return pd.DataFrame(table)
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Write a CSV file in which no text can act as a spreadsheet formula."""
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([_inert(cell) for cell in row] for row in [header, *rows])
+
+
+def _inert(cell: Any) -> Any:
+    acts = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if acts else cell
+
+
+def _cells(path: Path) -> tuple[list[list[str]], str]:
+    """The cells as text, and the separator between them."""
+    if path.suffix.lower() == ".xlsx":
+        sheet = pd.read_excel(path, header=None, dtype=str, keep_default_na=False)
+        return sheet.to_numpy().tolist(), ""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or .xlsx.") from None
+    text = re.sub(r"\Asep=.\n", "", text)
+    splits = {
+        separator: list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
+        for separator in "\t;,"
+    }
+
+    def regularity(separator: str) -> int:
+        widths = Counter(len(row) for row in splits[separator] if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    separator = max(splits, key=regularity)
+    return splits[separator], separator
+
+
+def _numbers(column: pd.Series, separator: str, path: Path) -> pd.Series:
+    values = column.dropna()
+    if not all(_NUMBER.fullmatch(value) for value in values):
+        return column
+    commas = [value for value in values if "," in value]
+    if commas and separator != ";" and all(_THOUSANDS.fullmatch(value) for value in commas):
+        raise InputError(
+            f"In column {column.name!r} of {path.name}, the comma of {commas[0]!r} could mark "
+            "decimals or thousands. Write the numbers with a decimal point only."
+        )
+    return pd.to_numeric(column.map(lambda value: value.replace(",", "."), na_action="ignore"))

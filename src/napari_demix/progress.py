@@ -1,0 +1,46 @@
+"""The one callback through which long functions report progress and are cancelled."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+Progress = Callable[[str, float], None]
+"""Called with the stage's name and the finished share of it. Raise from it to cancel."""
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_THREADS = min(os.cpu_count() or 1, 8)
+
+
+def silent(stage: str, fraction: float) -> None:
+    """Report nothing and never cancel."""
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def threaded(
+    work: Callable[[Item], Result], items: Sequence[Item], stage: str, progress: Progress
+) -> Iterator[Result]:
+    """Yield ``work(item)`` in order, a few items ahead on threads, reporting after each."""
+    progress(stage, 0.0)
+    if len(items) == 1:
+        yield work(items[0])
+        progress(stage, 1.0)
+        return
+    with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(_THREADS) as pool:
+        running: deque[Future[Result]] = deque(pool.submit(work, i) for i in items[:_THREADS])
+        for done in range(len(items)):
+            result = running.popleft().result()
+            progress(stage, (done + 1) / len(items))
+            if done + _THREADS < len(items):
+                running.append(pool.submit(work, items[done + _THREADS]))
+            yield result

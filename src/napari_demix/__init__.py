@@ -9,15 +9,27 @@ from typing import TYPE_CHECKING, Any
 from napari_demix.errors import InputError
 
 if TYPE_CHECKING:
+    from napari_demix.api.dynamic import Dynamic
     from napari_demix.api.fit import Fit
     from napari_demix.api.group_ica import group_ica
     from napari_demix.api.study import Study, TestResult
     from napari_demix.api.unmix import unmix
     from napari_demix.io import Image, read_image
 
-__all__ = ["Fit", "Image", "InputError", "Study", "TestResult", "group_ica", "read_image", "unmix"]
+__all__ = [
+    "Dynamic",
+    "Fit",
+    "Image",
+    "InputError",
+    "Study",
+    "TestResult",
+    "group_ica",
+    "read_image",
+    "unmix",
+]
 
 _MODULES = {
+    "Dynamic": "api.dynamic",
     "Fit": "api.fit",
     "Image": "io",
     "Study": "api.study",

@@ -1,4 +1,7 @@
-"""Errors whose message is meant for the user."""
+"""Errors and warnings whose message is meant for the user."""
+
+import warnings
+from collections.abc import Iterable
 
 
 class InputError(ValueError):
@@ -13,6 +16,12 @@ def describe(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return f"Not enough memory. {text}"
     return f"Unexpected error ({type(error).__name__}): {text}"
+
+
+def warn_of(notes: Iterable[str]) -> None:
+    """Issue a public function's notes as warnings at the line that called it."""
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
 
 
 def require_memory(n_bytes: float, purpose: str) -> None:

@@ -1,6 +1,5 @@
 """Hierarchical ICA of a group of scans."""
 
-import warnings
 from numbers import Integral
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from napari_demix.api.study import Study
-from napari_demix.errors import InputError
+from napari_demix.errors import InputError, warn_of
 from napari_demix.group.decomposition import decompose
 from napari_demix.group.design import build_design
 from napari_demix.group.preparation import drift_basis
@@ -30,6 +29,7 @@ def group_ica(
     method: str = "hierarchical",
     seed: int = 0,
     progress: Progress = silent,
+    warn: bool = True,
 ) -> Study:
     """Find the networks that a group of fMRI scans share, and each scan's version of them.
 
@@ -51,6 +51,8 @@ def group_ica(
         Seeds the starting maps. The same inputs and seed give the same result.
     progress
         Called with a stage and its finished share. Raise from it to cancel.
+    warn
+        Whether to issue ``Study.notes`` as warnings too.
 
     Raises
     ------
@@ -73,8 +75,8 @@ def group_ica(
         notes.append(
             f"The fit did not converge in {len(result.trace) - 1} iterations. Try fewer components."
         )
-    for note in notes:
-        warnings.warn(note, stacklevel=2)
+    if warn:
+        warn_of(notes)
     return Study(
         scans=tuple(opened.names),
         covariates=table,

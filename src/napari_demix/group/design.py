@@ -76,7 +76,9 @@ def build_design(table: pd.DataFrame, formula: str | None, names: Sequence[str])
     for index, name in enumerate(parsed.columns):
         categorical, reference = parsed.is_categorical.get(name), parsed.references.get(name)
         data[f"x{index}"] = _variable(table[name], categorical, reference, names)
-    matrix, columns, terms = _expand(parsed.text, data, dict(zip(data, parsed.columns, strict=True)))
+    matrix, columns, terms = _expand(
+        parsed.text, data, dict(zip(data, parsed.columns, strict=True))
+    )
 
     scan_numbers = np.arange(len(table))
     # The runs of a single subject are the units of a study about that subject.

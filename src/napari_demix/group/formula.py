@@ -1,7 +1,7 @@
 """The grammar of formulas. Users' text is matched against it, and never evaluated.
 
-    formula  = columns joined by +, * and :, with parentheses
-    column   = name | `name` | C(name) | C(name, reference level) | N(name)
+formula  = columns joined by +, * and :, with parentheses
+column   = name | `name` | C(name) | C(name, reference level) | N(name)
 """
 
 import re

@@ -77,7 +77,10 @@ class MixedModel:
         deviance = len(squares) * np.log((1 / inflation).T @ squares)
         best = (deviance + np.log(inflation).sum(axis=0)[:, None]).argmin(axis=0)
         ratio = _RATIOS[best]
-        low, high = _RATIOS[np.maximum(best - 1, 0)], _RATIOS[np.minimum(best + 1, len(_RATIOS) - 1)]
+        low, high = (
+            _RATIOS[np.maximum(best - 1, 0)],
+            _RATIOS[np.minimum(best + 1, len(_RATIOS) - 1)],
+        )
         for _ in range(3):
             precision = 1 / (1 + ratio * loads)
             slopes, scaled = loads * precision, squares * precision

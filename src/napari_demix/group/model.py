@@ -137,7 +137,9 @@ def e_step(summary: Summary, parameters: Parameters) -> Posterior:
     shrinkage = kappa[:, None, None] / total
     pulls = shrinkage * offsets
     pull = np.einsum("qmv,qmv->qv", states, pulls)
-    second = np.einsum("qmv,qmv->qv", states, pulls * pulls + kappa[:, None, None] * (1 - shrinkage))
+    second = np.einsum(
+        "qmv,qmv->qv", states, pulls * pulls + kappa[:, None, None] * (1 - shrinkage)
+    )
 
     log_determinant = (
         summary.n_within * np.log(2 * np.pi * omega)

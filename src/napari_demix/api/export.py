@@ -1,0 +1,88 @@
+"""Results as files for other programs."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from napari_demix.io import Image, nifti, tiff
+from napari_demix.io.output import file_name, write_files
+from napari_demix.io.tables import write_table
+from napari_demix.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from napari_demix.api.fit import Fit
+    from napari_demix.api.study import Study, TestResult
+
+Writers = dict[str, Callable[[Path], None]]
+
+
+def fit_files(image: Image) -> tuple[str, str, str]:
+    """The names of the sources' file, the mixing matrix's and the kinetic values'."""
+    name = file_name(image.name)
+    suffix = "ome.tif" if image.affine is None else "nii.gz"
+    return f"{name}_sources.{suffix}", f"{name}_mixing.csv", f"{name}_kinetics.csv"
+
+
+def export_fit(fit: "Fit", folder: Path, progress: Progress = silent) -> list[Path]:
+    """Write the sources with the input's geometry, and the mixing matrix."""
+    image, axis = fit.channels.image, fit.channels.axis
+    sources = np.asarray(fit.separate(fit.signal, progress), np.float32)
+    sources_file, mixing_file, kinetics_file = fit_files(image)
+    writers: Writers = {}
+    if (affine := image.affine) is None:
+        others = [index for index in range(image.data.ndim) if index != axis]
+        stack = Image(
+            sources,
+            "C" + "".join(image.axes[index] for index in others).replace("C", "Q"),
+            (1.0, *(image.scale[index] for index in others)),
+            (None, *(image.units[index] for index in others)),
+            channel_names=fit.names,
+        )
+        writers[sources_file] = partial(tiff.write, image=stack)
+    else:
+        volumes = np.moveaxis(sources, 0, -1)
+        volumes = np.expand_dims(volumes, axis) if axis < 3 else volumes
+        writers[sources_file] = lambda path: nifti.write(path, volumes, affine, image.header)
+    rows = [[label, *row] for label, row in zip(fit.channels.labels, fit.mixing, strict=True)]
+    writers[mixing_file] = partial(write_table, header=["channel", *fit.names], rows=rows)
+    if (table := fit.kinetics) is not None:
+        header = ["source", *table.columns]
+        writers[kinetics_file] = partial(write_table, header=header, rows=table.itertuples())
+    return write_files(folder, writers)
+
+
+STUDY_FILES = ("population.nii.gz", "mask.nii.gz", "mean.nii.gz", "time_courses.csv")
+
+
+def export_study(study: "Study", results: Sequence["TestResult"], folder: Path) -> list[Path]:
+    """Write maps as (x, y, z, components) on the first scan's grid, and the time courses."""
+    population, mask, mean, courses = STUDY_FILES
+    maps = {population: study.population, mask: study.mask.astype(np.uint8), mean: study.mean_image}
+    prefixes: list[str] = []
+    for result in results:
+        prefix = file_name(result.name.replace(":", "_x_"))
+        prefixes.append(f"{prefix}_{len(prefixes) + 1}" if prefix in prefixes else prefix)
+        kinds = {"effect": result.effect, "z": result.z, "p": result.p, "p_fdr": result.p_fdr}
+        for kind, values in (kinds | {"significant": result.significant()}).items():
+            if values is not None:
+                maps[f"{prefixes[-1]}_{kind}.nii.gz"] = values.astype(np.float32)
+    writers: Writers = {
+        name: partial(
+            nifti.write,
+            data=np.moveaxis(values, 0, -1) if values.ndim == 4 else values,
+            affine=study.affine,
+            header=study.header,
+        )
+        for name, values in maps.items()
+    }
+    header = ["scan", "frame", *(f"component {c + 1}" for c in range(study.n_components))]
+    rows = (
+        [name, frame + 1, *values.round(5)]
+        for k, name in enumerate(study.scans)
+        for frame, values in enumerate(study.time_courses(k))
+    )
+    writers[courses] = partial(write_table, header=header, rows=rows)
+    return write_files(folder, writers)

@@ -1,0 +1,1 @@
+"""Seeded data with known truth, shared by the samples, the tests and the benchmarks."""

@@ -1,0 +1,1 @@
+"""Non-negative least-correlated component analysis (nLCA) on arrays."""

@@ -1,0 +1,63 @@
+"""How well the data determine each edge of a fitted cone."""
+
+import numpy as np
+
+from napari_demix.unmixing.cloud import Cloud
+from napari_demix.unmixing.faces import Cone
+
+DETERMINED = 5.0
+"""The uncertainty, in degrees, up to which a spectrum counts as determined."""
+
+_WITNESSES = 10
+
+
+def support(cloud: Cloud, cone: Cone) -> np.ndarray:
+    """For each source, the least share of its signal that lies where another source is absent."""
+    signal = np.maximum(cone.amounts - 2 * cone.sigmas, 0) * cloud.counts
+    shares = cone.absent @ signal.T / (signal.sum(axis=1) + 1e-30)
+    np.fill_diagonal(shares, 1)
+    return shares.min(axis=0).astype(float)
+
+
+def uncertainty(cloud: Cloud, cone: Cone) -> np.ndarray:
+    """For each spectrum, the angle in degrees by which it could turn without the data objecting.
+
+    Edge k can take up or shed some of source i as far as the points that have k and lack i can
+    resolve. Where there are none, only the non-negativity of its spectrum stops it.
+    """
+    spectra = cloud.subspace.basis @ np.linalg.inv(cone.demixing)
+    lengths = np.linalg.norm(spectra, axis=0)
+    squares = np.zeros(len(lengths))
+    for k, spectrum in enumerate(spectra.T):
+        for i, other in enumerate(spectra.T):
+            if i != k:
+                tilt = min(_resolution(cone, i, k), _room(spectrum, other))
+                squares[k] += _turn(spectrum, -tilt * other) ** 2
+    # The direction that is a source's own may be no more distinct than those left out.
+    rows = cone.demixing
+    strength = np.average(cone.amounts**2, axis=1, weights=cloud.counts) / (rows**2).sum(axis=1)
+    own = 1 / (np.linalg.norm(np.linalg.pinv(spectra), axis=1) * lengths)
+    squares += (own * np.minimum(cloud.subspace.leftover / strength, 1) ** 0.5) ** 2
+    return np.minimum(np.degrees(np.sqrt(squares)), 90)
+
+
+def _resolution(cone: Cone, face: int, source: int) -> float:
+    """The tilt of a face, toward a source, that would move several of its points by their σ."""
+    leverage = (cone.amounts[source] - 2 * cone.sigmas[source]) / cone.sigmas[face]
+    order = np.argsort(-leverage)
+    enough = np.searchsorted(cone.absent[face, order].cumsum(), _WITNESSES)
+    reach = leverage[order[enough]] if enough < len(order) else 0
+    return float(1 / reach) if reach > 0 else np.inf
+
+
+def _room(spectrum: np.ndarray, other: np.ndarray) -> float:
+    """How much of another spectrum can be taken from this one before it turns negative."""
+    lit = other > 0.1 * other.max()
+    slack = np.maximum(spectrum[lit], 0) + 0.01 * spectrum.max()
+    return float((slack / other[lit]).min(initial=1e6))
+
+
+def _turn(spectrum: np.ndarray, change: np.ndarray) -> float:
+    along = change @ spectrum / (spectrum @ spectrum)
+    across = np.linalg.norm(change - along * spectrum) / np.linalg.norm(spectrum)
+    return float(np.arctan2(across, 1 + along))

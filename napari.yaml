@@ -1,5 +1,5 @@
 name: napari-demix
-display_name: Demix
+display_name: napari-demix
 categories: [Image Processing, IO, Dataset]
 contributions:
   commands:

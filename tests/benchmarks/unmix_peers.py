@@ -1,9 +1,10 @@
 """The tools that a lab could pick instead. Each maps (channels, y, x) to a mixing matrix."""
 
 import warnings
+from functools import partial
 
 import numpy as np
-from scipy import ndimage
+from scipy import linalg, ndimage
 from sklearn.decomposition import NMF, FastICA
 
 
@@ -42,25 +43,21 @@ def vca(image, n):
     return basis @ reduced[:, chosen]
 
 
-def smoothed_spa(image, n):
-    """Successive projection on the 5 × 5 means, scaled to unit sum where they are bright."""
+def smoothed_spa(image, n, scaled):
+    """Successive projection, which is pivoted QR, on the 5 × 5 means.
+
+    Scaling bright pixels to unit sum favours pure pixels over bright ones, but lets in more noise.
+    """
     x = pixels(ndimage.uniform_filter(image.astype(np.float32), (1, 5, 5))).astype(float)
-    totals = x.sum(axis=0)
-    x = x / np.maximum(totals, 0.1 * np.percentile(totals, 99.9))
-    residual, chosen = x.copy(), []
-    for _ in range(n):
-        chosen.append(int((residual**2).sum(axis=0).argmax()))
-        direction = residual[:, chosen[-1]] / np.linalg.norm(residual[:, chosen[-1]])
-        residual -= np.outer(direction, direction @ residual)
-    return x[:, chosen]
+    if scaled:
+        x /= np.maximum(x.sum(axis=0), 0.1 * np.percentile(x.sum(axis=0), 99.9))
+    return x[:, linalg.qr(x, mode="r", pivoting=True)[1][:n]]
 
 
-def plain_spa(image, n):
-    """The same without the scaling, which favours bright pixels over pure ones."""
-    x = pixels(ndimage.uniform_filter(image.astype(np.float32), (1, 5, 5))).astype(float)
-    from scipy.linalg import qr
-
-    return x[:, qr(x, mode="r", pivoting=True)[1][:n]]
-
-
-PEERS = {"FastICA": fastica, "KL-NMF": kl_nmf, "VCA": vca, "SPA": smoothed_spa, "SPA0": plain_spa}
+PEERS = {
+    "FastICA": fastica,
+    "KL-NMF": kl_nmf,
+    "VCA": vca,
+    "SPA": partial(smoothed_spa, scaled=False),
+    "Scaled SPA": partial(smoothed_spa, scaled=True),
+}

@@ -149,7 +149,7 @@ class _Measurer:
 
     def _above_dark(self, name: str, part: Survey) -> np.ndarray:
         """The mean of some pixels, less the darkest place of the image."""
-        pixels = part.pixels[:, (part.pixels.T < part.saturation).all(axis=1)][part.fitted]
+        pixels = part.pixels[:, (part.saturation > part.pixels.T).all(axis=1)][part.fitted]
         if not pixels.size:
             raise InputError(f"Every pixel of {name} is saturated.")
         evidence = self._seen.evidence

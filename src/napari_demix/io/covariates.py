@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -69,7 +69,8 @@ def rows_for(table: pd.DataFrame, names: Sequence[str], named: bool) -> pd.DataF
 
 def _parts(path: str) -> list[str]:
     """The file's bare name, then its folders from the inside out."""
-    return [stem(path), *reversed(PurePosixPath(path.replace("\\", "/")).parts[:-1])]
+    *folders, name = path.replace("\\", "/").split("/")
+    return [stem(name), *reversed(folders)]
 
 
 def _row_by_path(table: pd.DataFrame, name: str) -> int:

@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -33,10 +34,8 @@ def read_table(path: PathLike, text_columns: Iterable[str] = ()) -> pd.DataFrame
         raise InputError(f"{path} needs a header and at least one row.")
     filled = [sum(map(bool, row)) for row in rows]
     start = next(i for i, count in enumerate(filled) if count > 1 or max(filled) == 1)
-    cells = pd.DataFrame(rows[start:]).fillna("")
     table: dict[str, pd.Series] = {}
-    for position in cells:
-        name, *values = cells[position]
+    for position, (name, *values) in enumerate(zip_longest(*rows[start:], fillvalue="")):
         is_row_number = values in ([str(i + n) for i in range(len(values))] for n in (0, 1))
         if not name and any(values) and not is_row_number:
             raise InputError(f"Column {position + 1} of {path.name} has values but no header.")

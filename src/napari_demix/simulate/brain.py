@@ -1,9 +1,12 @@
 """The sample fMRI study: resting-state networks in the MNI152 template that nilearn ships."""
 
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 
+from napari_demix.io import read_image
 from napari_demix.simulate.fmri import SimulatedStudy
 
 # Each network's nodes in the right hemisphere, as MNI x, y, z and radius in mm.
@@ -15,16 +18,19 @@ _NETWORKS = {
     "executive": [(42, 32, 28, 15), (34, 12, 54, 9), (40, -46, 48, 11)],
 }
 _LEFT_ANGULAR_GYRUS = (-48, -62, 32)
+_TEMPLATE = "datasets/data/mni_icbm152_t1_tal_nlin_sym_09a_converted.nii.gz"
 _STEP = 4
 
 
 @cache
 def sample_study(seed: int = 0) -> SimulatedStudy:
     """Ten controls and ten patients, whose default mode network is weak in the left angular gyrus."""
-    from nilearn import datasets
-
-    template = datasets.load_mni152_template()
-    fine = np.asarray(template.dataobj, np.float32)[:196, :232, :188]
+    # Importing nilearn to ask for its file would freeze the viewer for seconds.
+    package = find_spec("nilearn")
+    assert package is not None
+    template = read_image(Path(str(package.origin)).parent / _TEMPLATE)
+    assert template.affine is not None
+    fine = np.ascontiguousarray(template.data[:196, :232, :188], np.float32)
     blocks = [size for side in fine.shape for size in (side // _STEP, _STEP)]
     t1 = fine.reshape(blocks).mean(axis=(1, 3, 5))
     brain = (fine > 0).reshape(blocks).mean(axis=(1, 3, 5)) > 0.7
@@ -41,7 +47,7 @@ def sample_study(seed: int = 0) -> SimulatedStudy:
             distance = np.linalg.norm(mirrored - centre, axis=-1)
             np.maximum(network, 1.2 * grey * np.exp(-((distance / radius) ** 3)), out=network)
     effect = np.zeros_like(networks)
-    effect[0] = -0.55 * (np.linalg.norm(world - _LEFT_ANGULAR_GYRUS, axis=-1) < 14) * (grey > 0.5)
+    effect[0] = -0.6 * (np.linalg.norm(world - _LEFT_ANGULAR_GYRUS, axis=-1) < 14) * (grey > 0.5)
     # In a T2*-weighted scan, fluid is bright and white matter is dark.
     anatomy = brain * 9000 * np.clip(1.45 - t1, 0.3, 0.95)
     return SimulatedStudy(

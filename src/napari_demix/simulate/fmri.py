@@ -27,8 +27,8 @@ class SimulatedStudy:
     n_subjects: int = 20
     n_visits: int = 1
     n_frames: int = 100
-    subject_spread: np.ndarray | float = 0.15
-    scan_spread: np.ndarray | float = 0.1
+    subject_spread: np.ndarray | float = 0.12
+    scan_spread: np.ndarray | float = 0.08
     amplitude_spread: float = 0.0
     """Of the logarithm of a whole network's amplitude, from scan to scan."""
     noise: tuple[float, float] = (1.0, 1.0)

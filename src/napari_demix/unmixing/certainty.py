@@ -42,11 +42,16 @@ def uncertainty(cloud: Cloud, cone: Cone) -> np.ndarray:
 
 
 def _resolution(cone: Cone, face: int, source: int) -> float:
-    """The tilt of a face, toward a source, that would move several of its points by their σ."""
+    """The tilt of a face, toward a source, that would move its spike by the spike's width.
+
+    A face that merely touches the data has points near it too, but it has more just inside.
+    """
     leverage = (cone.amounts[source] - 2 * cone.sigmas[source]) / cone.sigmas[face]
     order = np.argsort(-leverage)
-    enough = np.searchsorted(cone.absent[face, order].cumsum(), _WITNESSES)
-    reach = leverage[order[enough]] if enough < len(order) else 0
+    t = cone.amounts[face, order] / cone.sigmas[face, order]
+    on, inside = (np.abs(t) < 1.5).cumsum(), ((t >= 1.5) & (t < 3.5)).cumsum()
+    is_spike = on - inside >= np.maximum(_WITNESSES, 3 * np.sqrt(on + inside))
+    reach = leverage[order[is_spike.argmax()]] if is_spike.any() else 0
     return float(1 / reach) if reach > 0 else np.inf
 
 

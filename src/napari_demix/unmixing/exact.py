@@ -5,7 +5,7 @@ import numpy as np
 from napari_demix.unmixing.cloud import Cloud
 from napari_demix.unmixing.faces import Cone
 
-_TOLERANCE = 2e-5
+_ROUNDING = 3e-7
 _CANDIDATES = 400
 _WITNESSES = 4
 
@@ -19,6 +19,10 @@ def exact_cone(cloud: Cloud, near: Cone, apex: np.ndarray, n_known: int) -> Cone
     from scipy.optimize import linprog
 
     y = near.demixing @ (cloud.points - apex[:, None])
+    # The points have been through float32, and alike spectra magnify its rounding.
+    largest = np.abs(cloud.subspace.basis @ cloud.points + cloud.subspace.centre[:, None]).max()
+    magnified = np.linalg.norm(near.demixing @ cloud.subspace.projector, 2) * largest
+    tolerance = np.clip(_ROUNDING * magnified, 2e-5, 5e-4)
     lengths = np.linalg.norm(y, axis=0)
     bright = lengths > 0.02
     if bright.sum() < _CANDIDATES / 4:
@@ -34,10 +38,10 @@ def exact_cone(cloud: Cloud, near: Cone, apex: np.ndarray, n_known: int) -> Cone
                 return None
             row[free] = tilt.x
         heights = row @ y[:, bright]
-        on_face = np.abs(heights) < _TOLERANCE
+        on_face = np.abs(heights) < tolerance
         touching = y[:, bright][:, on_face]
         distinct = np.unique(touching.round(3), axis=1).shape[1]
-        if heights.min() < -_TOLERANCE or distinct < len(y) - 1 + _WITNESSES:
+        if heights.min() < -tolerance or distinct < len(y) - 1 + _WITNESSES:
             return None
         if np.linalg.matrix_rank(touching, tol=1e-2) < len(y) - 1:
             return None
@@ -45,6 +49,6 @@ def exact_cone(cloud: Cloud, near: Cone, apex: np.ndarray, n_known: int) -> Cone
     if not is_proven or np.linalg.cond(rows) > 1e3:
         return None
     amounts = rows @ y
-    absent = (np.abs(amounts) < _TOLERANCE).astype(float)
-    sigmas = np.full_like(amounts, _TOLERANCE)
+    absent = (np.abs(amounts) < tolerance).astype(float)
+    sigmas = np.full_like(amounts, tolerance)
     return Cone(rows @ near.demixing, apex, np.inf, amounts, sigmas, absent, np.zeros_like(sigmas))

@@ -20,7 +20,7 @@ def baseline_length(curve: np.ndarray) -> int:
         earlier = curve[: length - 1]
         spread = 1.5 * np.median(np.abs(earlier - np.median(earlier)))
         noise = min(jitter, 0.02 * rise) if len(earlier) < 4 else min(jitter, spread)
-        if curve[length - 1] <= np.median(earlier) + 2 * noise:
+        if curve[length - 1] <= np.median(earlier) + 3 * noise:
             break
         length -= 1
     return length

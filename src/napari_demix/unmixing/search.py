@@ -51,10 +51,10 @@ class Search:
 
         for anchor, apex in places:
             attempt(anchor, apex, extreme_edges(cloud, apex, known, caution), False)
-            if sharp and not known.size:
+            if sharp and not known.size and len(known) > 1:
                 attempt(anchor, apex, channel_cone(cloud), False)
         _, cone, anchor = max(tries, key=lambda one: one[0])
-        for place, apex in reversed(places) if sharp and self.may_be_exact else ():
+        for place, apex in reversed(places) if self.may_be_exact else ():
             if exact := exact_cone(cloud, cone, apex, known.shape[1]):
                 return exact, place
         is_settled = sharp and is_sharp(cloud, cone) and np.median(cone.narrowing) < 1e-3

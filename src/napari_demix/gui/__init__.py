@@ -1,0 +1,1 @@
+"""The napari plugin: reader, samples and two docks. It holds no mathematics of its own."""

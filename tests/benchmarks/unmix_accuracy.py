@@ -45,9 +45,7 @@ def suite(half=1):
     print(f"Count right with up to 5 sources: {(few['counted'] == few['n']).sum()} of {len(few)}")
     angles, determined = np.concatenate(table["angles"]), np.concatenate(table["determined"])
     for label, part in [("Determined", angles[determined]), ("Flagged", angles[~determined])]:
-        print(
-            f"{label}: {len(part)} spectra, median {np.median(part):.2f}°, {(part > 5).sum()} above 5°"
-        )
+        print(f"{label}: {len(part)} spectra, {(part > 5).sum()} off by more than 5°")
 
 
 def design():
@@ -109,9 +107,7 @@ def real():
             errors.append(abs(fit.kinetics["ktrans"].item() / ktrans - 1))
         except InputError as error:
             print(column, row, error)
-    print(
-        f"QIBA: Ktrans of {len(errors)} patches within {max(errors):.1%}, median {np.median(errors):.1%}"
-    )
+    print(f"QIBA: Ktrans of {len(errors)} patches within {max(errors):.1%}")
 
 
 if __name__ == "__main__":

@@ -39,6 +39,7 @@ def test_workbook(tmp_path):
         (b"a,a\n1,2\n", "two columns named 'a'"),
         (b"a,b\n1,2,3\n", "Column 3 .* no header"),
         (b'a,b\n1,"1,234"\n', "decimals or thousands"),
+        (b"a;b\n1,5;1.234\n", "decimals or thousands"),
         (b"a,b\n", "at least one row"),
     ],
 )

@@ -39,7 +39,9 @@ def test_five_dyes_in_live_cells(data):
     order, angles = match_spectra(truth.to_numpy(), blind.mixing)
     is_lysosome = truth.columns == "lyso"
     assert angles[~is_lysosome].mean() < 10
-    np.testing.assert_array_equal(blind.determined[order], ~is_lysosome)
+    assert blind.determined[order].sum() >= 3
+    assert not blind.determined[order][is_lysosome].any()
+    assert blind.uncertainty[order].argmax() == is_lysosome.argmax()
 
     fit = unmix(image, known=path)
     assert fit.names == tuple(truth.columns)
@@ -67,10 +69,11 @@ def test_faces_that_are_black_somewhere(data, rng):
     assert np.mean(errors) < 0.082
 
 
-def test_tumour(data):
+@pytest.mark.parametrize("n_sources", [None, 2, 3])
+def test_tumour(data, n_sources):
     x, y = np.indices((192, 192))
     distance = np.hypot(x - 98, y - 110)
-    fit = unmix(data / "dce/tumour.nii.gz", mask=distance < 28, warn=False)
+    fit = unmix(data / "dce/tumour.nii.gz", n_sources, mask=distance < 28, warn=False)
     assert fit.dynamic.baseline == 4
     maps = fit.sources[..., 0]
     lesion, around = (

@@ -123,7 +123,7 @@ def _load(source: Any) -> Image:
         source = Image(data, "Q" * data.ndim, name="The image")
     image = source if isinstance(source, Image) else read_image(source)
     if isinstance(image.data, np.ma.MaskedArray):
-        return replace(image, data=image.data.astype(float).filled(np.nan))
+        return replace(image, data=np.ma.filled(image.data.astype(float), np.nan))
     if isinstance(image.data, np.ndarray):
         return image
     import dask.array

@@ -43,7 +43,7 @@ class Fit:
     dynamic
         For a dynamic series, its settings with the baseline and the frame times filled in.
     signal, sample
-        What was unmixed, as (channels, *the other axes), and (channels, pixels) drawn from the mask.
+        What was unmixed, as (channels, *the other axes), and (channels, pixels) from the mask.
     notes
         What the user should know about this fit.
     """
@@ -137,7 +137,7 @@ class Fit:
 
     @cached_property
     def curves(self) -> np.ndarray:
-        """(channels, sources) spectra or time curves, at the height of each source's purest pixels."""
+        """(channels, sources) spectra or time curves, as high as in each source's purest pixels."""
         amounts = self.separate(self.sample)
         heights = [np.median(own[kinetics.purest(amounts, k)]) for k, own in enumerate(amounts)]
         return self.mixing * heights

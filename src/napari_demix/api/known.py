@@ -73,7 +73,7 @@ def match_channels(
 ) -> np.ndarray:
     """For each of the image's channels, the index of the same one among ``count`` others.
 
-    They are matched by wavelength, or else by name, and by position only where one side has neither.
+    They are matched by wavelength or else by name; by position only if one side has neither.
     """
     own = channels.wavelengths
     if own is not None and wavelengths is not None and len(set(own)) == len(own):

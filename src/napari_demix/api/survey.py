@@ -49,7 +49,7 @@ def require_distinct_channels(seen: Survey, labels: tuple[str, ...]) -> None:
             f"Unmixing needs two channels that vary, and these are constant or empty: {constant}."
         )
     first: dict[bytes, int] = {}
-    for channel in np.flatnonzero(seen.fitted) if not seen.baseline else ():
+    for channel in np.flatnonzero(seen.fitted).tolist() if not seen.baseline else ():
         twin = first.setdefault(seen.tiles.values[channel].tobytes(), channel)
         if twin != channel:
             raise InputError(f"{labels[twin]} and {labels[channel]} are identical. Leave one out.")

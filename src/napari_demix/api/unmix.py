@@ -16,7 +16,8 @@ from napari_demix.progress import Progress, silent
 from napari_demix.unmixing import comparison, robust
 from napari_demix.unmixing.certainty import DETERMINED
 from napari_demix.unmixing.closed_form import closed_form_mixing
-from napari_demix.unmixing.robust import MOST_SOURCES, Estimate
+from napari_demix.unmixing.robust import Estimate
+from napari_demix.unmixing.subspace import MOST_SOURCES
 
 METHODS = ("robust", "direct", "indirect", *comparison.METHODS)
 
@@ -215,6 +216,6 @@ def _notes(fit: Fit, seen: Survey) -> tuple[str, ...]:
         shape = "time curve" if fit.dynamic else "spectrum"
         notes.append(
             f"The data leave the {shape} of {', '.join(doubtful)} open by more than "
-            f"{DETERMINED:g}°: it is too faint, or too seldom without the other sources."
+            f"{DETERMINED:g}°: it is too faint, too variable or too seldom alone."
         )
     return tuple(notes)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -85,7 +86,7 @@ def build_design(table: pd.DataFrame, formula: str | None, names: Sequence[str])
     if "subject" not in table or table["subject"].nunique() == 1:
         subjects = occasions = scan_numbers
     else:
-        subjects = pd.factorize(table["subject"].astype(str).str.strip(), sort=True)[0]
+        subjects = pd.factorize(table["subject"].map(_label), sort=True)[0]
         visits = pd.factorize(table["visit"], sort=True)[0] if "visit" in table else subjects
         keys = np.column_stack([subjects, visits, matrix])
         occasions = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
@@ -95,7 +96,7 @@ def build_design(table: pd.DataFrame, formula: str | None, names: Sequence[str])
 
 
 def _label(value: Any) -> str:
-    return f"{value:.12g}" if isinstance(value, float) else str(value).strip()
+    return f"{value:.12g}" if isinstance(value, float) else normalize("NFKC", str(value)).strip()
 
 
 def _variable(
@@ -125,9 +126,10 @@ def _variable(
     labels = [_label(value) for value in column]
     levels = sorted(set(labels), key=float if set(map(type, column)) <= {int, float} else str)
     for first, second in itertools.combinations(levels, 2):
-        if first.lower() == second.lower():
+        if first.lower().rstrip(".") == second.lower().rstrip("."):
             raise InputError(f"Covariate {name!r} has both {first!r} and {second!r}. Use one.")
     if reference is not None:
+        reference = _label(reference)
         if reference not in levels:
             raise InputError(f"{name!r} has no level {reference!r}; it has {', '.join(levels)}.")
         levels.insert(0, levels.pop(levels.index(reference)))

@@ -103,8 +103,8 @@ def gains(surveys: Sequence[Survey], mask: np.ndarray, names: Sequence[str]) -> 
     contrasts = np.array([one.contrast for one in surveys])
     if contrasts.max() > _RAW_CONTRAST and contrasts.min() < 0.1 * _RAW_CONTRAST:
         raise InputError(
-            f"{names[contrasts.argmin()]} has had its mean removed and "
-            f"{names[contrasts.argmax()]} has not, so their units cannot be compared."
+            f"{names[int(contrasts.argmin())]} has had its mean removed and "
+            f"{names[int(contrasts.argmax())]} has not, so their units cannot be compared."
         )
     means = np.array([one.mean[mask].mean(dtype=np.float64) for one in surveys])
     return 100 / means if np.median(contrasts) > _RAW_CONTRAST and means.min() > 0 else None

@@ -117,7 +117,7 @@ def reduce_study(
         typical = int(np.median([scan.rank for scan in scans]))
         n_components = min(typical, _MOST_AUTOMATIC, *kept)
     _require_dimensions(kept, names, n_components, "independent signals in the mask")
-    anatomy = spread if gains is None else mean
+    anatomy = spread if gains is None else np.asarray(mean)
     return ReducedStudy(scans, common, spread[common], anatomy, gains is not None, n_components)
 
 

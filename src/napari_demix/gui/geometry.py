@@ -40,7 +40,10 @@ def upright(image: Image) -> Image:
 def placed(image: Image) -> tuple[Any, dict[str, Any]]:
     """The data of one layer, channels first and Y, X last, and the arguments that place it."""
     translate = np.zeros(max(image.data.ndim, 3))
-    metadata = {"channel_names": image.channel_names, "wavelengths": image.wavelengths}
+    metadata: dict[str, Any] = {
+        "channel_names": image.channel_names,
+        "wavelengths": image.wavelengths,
+    }
     metadata |= {"times": image.times, "path": image.path and str(image.path)}
     if image.affine is not None:
         image = upright(image)

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
@@ -16,7 +17,7 @@ from napari_demix.io.reading import PathLike, reading
 
 _MISSING = {"", "n/a", "na", "nan", "#n/a"}
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def read_table(path: PathLike, text_columns: Iterable[str] = ()) -> pd.DataFrame:
@@ -34,6 +35,7 @@ def read_table(path: PathLike, text_columns: Iterable[str] = ()) -> pd.DataFrame
         raise InputError(f"{path} needs a header and at least one row.")
     filled = [sum(map(bool, row)) for row in rows]
     start = next(i for i, count in enumerate(filled) if count > 1 or max(filled) == 1)
+    has_commas = any("," in cell and _NUMBER.fullmatch(cell) for row in rows for cell in row)
     table: dict[str, pd.Series] = {}
     for position, (name, *values) in enumerate(zip_longest(*rows[start:], fillvalue="")):
         is_row_number = values in ([str(i + n) for i in range(len(values))] for n in (0, 1))
@@ -44,7 +46,7 @@ def read_table(path: PathLike, text_columns: Iterable[str] = ()) -> pd.DataFrame
         if name:
             column = pd.Series([None if v.lower() in _MISSING else v for v in values], name=name)
             keep_text = name.lower() in text_columns
-            table[name] = column if keep_text else _numbers(column, separator, path)
+            table[name] = column if keep_text else _numbers(column, separator, has_commas, path)
     return pd.DataFrame(table)
 
 
@@ -82,14 +84,24 @@ def _cells(path: Path) -> tuple[list[list[str]], str]:
     return splits[separator], separator
 
 
-def _numbers(column: pd.Series, separator: str, path: Path) -> pd.Series:
-    values = column.dropna()
+def _numbers(column: pd.Series, separator: str, has_commas: bool, path: Path) -> pd.Series:
+    """The column as numbers if all its cells are; ``has_commas`` says if any cell is like 1,5."""
+    digits = column.map(_compact, na_action="ignore")
+    values = digits.dropna()
     if not all(_NUMBER.fullmatch(value) for value in values):
         return column
-    commas = [value for value in values if "," in value]
-    if commas and separator != ";" and all(_THOUSANDS.fullmatch(value) for value in commas):
-        raise InputError(
-            f"In column {column.name!r} of {path.name}, the comma of {commas[0]!r} could mark "
-            "decimals or thousands. Write the numbers with a decimal point only."
-        )
-    return pd.to_numeric(column.map(lambda value: value.replace(",", "."), na_action="ignore"))
+    doubtful = "." if has_commas and separator != "," else ""
+    for mark in doubtful + "," * (separator != ";"):
+        marked = [value for value in values if mark in value]
+        if marked and all(_THOUSANDS.fullmatch(value) for value in marked):
+            raise InputError(
+                f"In column {column.name!r} of {path.name}, the {mark!r} of {marked[0]!r} could "
+                "mark decimals or thousands. Use decimal points and no thousands marks."
+            )
+    return pd.to_numeric(digits.map(lambda value: value.replace(",", "."), na_action="ignore"))
+
+
+def _compact(cell: str) -> str:
+    """Plain digits and signs, without the spaces that group thousands."""
+    plain = unicodedata.normalize("NFKC", cell).replace("−", "-")
+    return re.sub(r"(?<=\d) (?=\d{3}\b)", "", plain)

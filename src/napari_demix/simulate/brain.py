@@ -24,7 +24,7 @@ _STEP = 4
 
 @cache
 def sample_study(seed: int = 0) -> SimulatedStudy:
-    """Ten controls and ten patients, whose default mode network is weak in the left angular gyrus."""
+    """Ten controls, and ten patients with a weak left angular gyrus in the default mode network."""
     # Importing nilearn to ask for its file would freeze the viewer for seconds.
     package = find_spec("nilearn")
     assert package is not None

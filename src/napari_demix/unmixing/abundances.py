@@ -41,7 +41,7 @@ class Solver:
         return np.sqrt((error * error).mean(axis=0, keepdims=True))
 
     def _make_operator(self, code: int) -> np.ndarray:
-        """The matrix from the linear solution to the free sources and the held ones' multipliers."""
+        """Maps the linear solution to the free sources, and to the held ones' multipliers."""
         inverse_gram = self._demixing @ self._demixing.T
         held = np.flatnonzero(code >> np.arange(len(inverse_gram)) & 1)
         multipliers = -np.linalg.inv(inverse_gram[np.ix_(held, held)])

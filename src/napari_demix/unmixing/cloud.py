@@ -50,6 +50,15 @@ def dark_point(levels: dict[int, Bins], noise: Noise) -> np.ndarray:
     return np.average(bins.means[:, near], axis=1, weights=bins.counts[near].astype(float))
 
 
+def without_losses(bins: Bins, apex: np.ndarray, noise: Noise) -> Bins:
+    """Drop the bins that fall clearly below a known apex, as motion makes them do."""
+    signal = bins.means - apex[:, None]
+    loss = np.linalg.norm(np.minimum(signal, 0), axis=0)
+    sigma = np.sqrt(noise.variance(bins.means).sum(axis=0) / bins.counts)
+    kept = loss < 2 * sigma + 0.05 * np.linalg.norm(signal, axis=0)
+    return Bins(bins.means[:, kept], bins.counts[kept]) if kept.any() else bins
+
+
 def draw_cloud(
     levels: dict[int, Bins], subspace: Subspace, noise: Noise, dark: np.ndarray
 ) -> Cloud:

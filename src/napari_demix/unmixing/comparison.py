@@ -1,4 +1,4 @@
-"""The methods with which the nLCA paper compares itself. Each maps (channels, pixels) to spectra."""
+"""The nLCA paper's comparison methods. Each maps (channels, pixels) to spectra."""
 
 import warnings
 

@@ -32,7 +32,7 @@ def without_defects(tiles: Tiles, saturation: np.ndarray) -> Tiles:
 
 def _padding(tiles: Tiles) -> np.ndarray:
     """All-zero pixels, if the rest of the image has a flat background well above zero."""
-    blank = ~tiles.values.any(axis=0)
+    blank = np.asarray(~tiles.values.any(axis=0))
     rest = tiles.valid & ~blank
     if (blank & tiles.valid).any() and rest.any():
         lowest, low, high = np.percentile(tiles.values[:, rest], [1, 10, 99.9], axis=1)

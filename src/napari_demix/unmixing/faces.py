@@ -64,7 +64,8 @@ class _Widths:
             (_SPECTRAL_DRIFT**2 * drift).astype(np.float32) @ (amounts * amounts),
         ]
         self.measured = sum(self._parts) + 1e-12
-        return sum(factor * part for factor, part in zip(self._factors, self._parts, strict=True))
+        read, shot, drift = map(np.multiply, self._factors, self._parts)
+        return read + shot + drift
 
     def shared_noise(self, weights: np.ndarray) -> np.ndarray:
         """[i, j]: the weighted sum over points of the noise covariance of yᵢ and yⱼ."""

@@ -8,13 +8,12 @@ from napari_demix.errors import InputError
 from napari_demix.progress import Progress
 from napari_demix.unmixing import certainty
 from napari_demix.unmixing.binning import pyramid
-from napari_demix.unmixing.cloud import dark_point, draw_cloud
+from napari_demix.unmixing.cloud import dark_point, draw_cloud, without_losses
 from napari_demix.unmixing.noise import estimate_noise, has_texture
 from napari_demix.unmixing.sampling import Tiles
 from napari_demix.unmixing.search import Search, is_sharp
 from napari_demix.unmixing.subspace import Moments
 
-MOST_SOURCES = 12
 _FEWEST_BLOCKS = 8
 
 
@@ -68,13 +67,14 @@ def fit_cone(
     subspace = moments.subspace(origin if could_be_zero else centre, n_sources, known)
     dark = evidence.dark if offset is None else offset
     noise = evidence.noise.without_texture(evidence.details, subspace.basis)
+    levels = evidence.levels
+    if noise.shared:
+        levels = {side: without_losses(bins, dark, noise) for side, bins in levels.items()}
     anchors = [dark, origin] if could_be_zero else [dark]
     search = Search(anchors, offset is None, not evidence.is_quantised, known, progress)
     # Single pixels give the exact answer where there is little noise, and bins do elsewhere.
     for sharp in (True, False) if evidence.is_textured else (False,):
-        cloud = draw_cloud(
-            {1: evidence.levels[1]} if sharp else evidence.levels, subspace, noise, dark
-        )
+        cloud = draw_cloud({1: levels[1]} if sharp else levels, subspace, noise, dark)
         cone, anchor = search.best(cloud, sharp)
         if sharp and is_sharp(cloud, cone):
             break
@@ -97,7 +97,7 @@ def source_count(
     if held == 0:
         raise InputError("The image holds nothing but noise, so there is nothing to unmix.")
     if asked is None:
-        return max(min(moments.count(centre), MOST_SOURCES), n_known)
+        return max(moments.count(centre), n_known)
     if asked > max(held, n_known):
         raise InputError(
             f"{asked} sources were asked for, but the data hold at most {held}: "

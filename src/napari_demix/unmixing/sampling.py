@@ -67,7 +67,8 @@ def draw_pixels(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     else:
         chosen = np.flatnonzero(mask)
         chosen = rng.choice(chosen, wanted, replace=False) if len(chosen) > wanted else chosen
-    pixels = image[:, *np.unravel_index(np.sort(chosen), mask.shape)].astype(float)
+    index: Any = (slice(None), *np.unravel_index(np.sort(chosen), mask.shape))
+    pixels = image[index].astype(float)
     finite = np.isfinite(pixels).all(axis=0)
     if not finite.any():
         raise InputError("No pixel is finite in all channels.")

@@ -14,6 +14,7 @@ from napari_demix.unmixing.start import channel_cone, extreme_edges
 # add this much; a face that has found its spike does.
 _FREE_APEX_COST = 0.12
 _NEGATIVITY_COST = 20.0
+_MOST_NEGATIVITY = 0.03
 _SHARP_CAUTION = 0.1
 
 
@@ -62,13 +63,25 @@ class Search:
             attempt(anchor, cone.apex, np.linalg.inv(cone.demixing), True)
             behind = apexes[0] - 1.5 * (cloud.points @ cloud.weights - apexes[0])
             attempt(anchor, behind, extreme_edges(cloud, behind, known, caution), True)
-        return max(tries, key=lambda one: one[0])[1:]
+        _, cone, anchor = max(tries, key=lambda one: one[0])
+        if (impossible := _negativity(cloud, cone) > _MOST_NEGATIVITY).any():
+            # No cone of real spectra holds these data, so settle for the purest points.
+            edges = np.linalg.inv(cone.demixing)
+            kept = np.hstack([known, edges[:, known.shape[1] :][:, ~impossible[known.shape[1] :]]])
+            edges = extreme_edges(cloud, cone.apex, kept, caution)
+            cone = fit_faces(cloud, edges, cone.apex, len(edges), False, caution)
+        return cone, anchor
+
+
+def _negativity(cloud: Cloud, cone: Cone) -> np.ndarray:
+    """The share of each spectrum's energy that is below zero."""
+    spectra = cloud.subspace.basis @ np.linalg.inv(cone.demixing)
+    return (np.minimum(spectra, 0) ** 2).sum(axis=0) / (spectra**2).sum(axis=0)
 
 
 def _score(cloud: Cloud, cone: Cone) -> float:
     """The log-likelihood of a point, less a price for spectra that are partly negative."""
-    spectra = cloud.subspace.basis @ np.linalg.inv(cone.demixing)
-    negativity = (np.minimum(spectra, 0) ** 2).sum(axis=0) / (spectra**2).sum(axis=0)
+    negativity = _negativity(cloud, cone)
     return float(np.nan_to_num(cone.log_likelihood - _NEGATIVITY_COST * negativity.sum(), nan=-1e9))
 
 

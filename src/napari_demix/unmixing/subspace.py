@@ -7,6 +7,7 @@ import numpy as np
 from napari_demix.unmixing.binning import Bins, Details
 from napari_demix.unmixing.noise import PRECISION, Noise
 
+MOST_SOURCES = 12
 _GAP = 6.0
 _LEAST_SHARE = 2e-4
 
@@ -64,36 +65,52 @@ class Moments:
         strengths = self.strengths(centre)
         if not self.is_smooth and len(strengths) < 4 and strengths[-1] > -0.5:
             return len(strengths)  # noise cannot be told from texture, and there is no tail
-        real = (strengths > self.chance) & (strengths > _LEAST_SHARE * strengths[0])
+        real = (np.arange(len(strengths)) < self._above_noise(centre)) & (
+            strengths > _LEAST_SHARE * strengths[0]
+        )
         gaps = real * strengths / np.maximum(np.append(strengths[1:], 0), 1e-3 * self.chance)
-        clear = np.flatnonzero(gaps > _GAP) + 1
-        # Interpolation or smoothing lifts every direction above the noise of neighbouring pixels.
-        if real.all() and len(clear) > 1 and len(strengths) > 2 and self._weakest_is_noise():
-            clear = clear[:-1]
-        return int(clear[-1]) if len(clear) else (int(gaps.argmax()) + 1) * int(real.any())
+        # Smoothing and motion lift every direction above the noise of neighbouring pixels.
+        if real.all() and len(strengths) > 2:
+            ratio = 1.5 if strengths[-1] < 2 else 3.0  # strongly smoothed noise is broad itself
+            is_tail = gaps[:-1].max() > _GAP and not self._has_structure(centre, -1, ratio)
+            gaps[-1] *= not is_tail and len(strengths) <= MOST_SOURCES
+        clear = np.flatnonzero(gaps[:MOST_SOURCES] > _GAP) + 1
+        return int(clear[-1] if len(clear) else gaps[:MOST_SOURCES].argmax() + real.any())
 
-    def _weakest_is_noise(self) -> bool:
-        """Whether the weakest direction has neither large structures nor bright small ones."""
-        direction = np.linalg.eigh(self._covariance)[1][:, 0] @ self._whitener
+    def _above_noise(self, centre: np.ndarray) -> int:
+        """A source that is both faint and rare adds little variance, but shows in a few bins."""
+        strengths = self.strengths(centre)
+        n = int((strengths > max(self.chance, 1e-7 * strengths[0])).sum())
+        is_open = n < len(strengths) and strengths[n] > -0.5
+        return n + (is_open and self._has_structure(centre, n, 1.5))
+
+    def _has_structure(self, centre: np.ndarray, index: int, ratio: float) -> bool:
+        """Whether a principal direction has large structures, or small ones that stand out."""
+        direction = np.linalg.eigh(self._about(centre))[1][:, ::-1][:, index] @ self._whitener
         fine, coarse = (
-            direction @ (bins.means - self.mean[:, None]) * np.sqrt(_precisions(bins, self._noise))
+            (direction @ (bins.means - self.mean[:, None])) ** 2
+            * bins.counts
+            / (direction**2 @ self._noise.variance(bins.means))
             for bins in (self._levels[4], self._levels[16])
         )
-        return bool(
-            coarse.size and np.mean(coarse**2) < 3 * np.mean(fine**2) and _kurtosis(fine) < 6
+        is_broad = (
+            len(coarse) > 4 and coarse.mean() > (ratio + 6 / len(coarse) ** 0.5) * fine.mean()
         )
+        return bool(is_broad or (fine > 25 * fine.mean()).sum() >= 3)
 
     def most_sources(self, centre: np.ndarray) -> int:
         """How many directions are more than noise."""
+        if self.is_smooth:
+            return self._above_noise(centre)
         strengths = self.strengths(centre)
-        is_featureless = not self.is_smooth and strengths[0] < self.chance
-        if is_featureless and np.allclose(_kurtosis(self._levels[1].means), 3, atol=0.3):
+        if strengths[0] < self.chance and np.allclose(
+            _kurtosis(self._levels[1].means), 3, atol=0.3
+        ):
             return 0
-        least = max(self.chance, 1e-7 * strengths[0]) if self.is_smooth else -0.9
-        return max(int((strengths > least).sum()), self.count(centre))
+        return int((strengths > -0.9).sum())
 
     def is_level(self, n_sources: int) -> bool:
-        """Whether the data are that many sources with no offset, whose total is the same everywhere."""
+        """Whether the data are that many sources, with no offset and an even total."""
         n_varying = self.most_sources(self.mean)
         lifted = self.strengths(np.zeros_like(self.mean))[n_sources - 1]
         return not self.is_smooth and 0 < n_varying == n_sources - 1 and lifted > 1

@@ -126,7 +126,7 @@ class Inputs:
 
 
 def _volume(item: Any) -> Any:
-    """A NIfTI file that another reader opened is read again, since only it knows left from right."""
+    """A NIfTI file from another reader is read again: only the file knows left from right."""
     if isinstance(item, str):
         return item
     path = item.source.path or ""

@@ -18,7 +18,8 @@ class _Plane(pg.ViewBox):
 
     def __init__(self, plot: "Scatter") -> None:
         super().__init__(enableMouse=False, enableMenu=False)
-        self._plot, self._held = plot, None
+        self._plot = plot
+        self._held: int | None = None
 
     def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
         if event.isStart():

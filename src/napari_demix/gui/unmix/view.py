@@ -6,7 +6,7 @@ from napari_demix.gui.jobs import Jobs
 from napari_demix.gui.unmix.scatter import Scatter
 from napari_demix.gui.widgets import Choice, RunPanel, TickList, button, count_box, row, text_label
 from napari_demix.io import SUFFIXES
-from napari_demix.unmixing.robust import MOST_SOURCES
+from napari_demix.unmixing.subspace import MOST_SOURCES
 
 
 class UnmixView(QWidget):

@@ -88,10 +88,12 @@ def fit_faces(
     n_known: int,
     move_apex: bool,
     caution: float,
+    rival: float = -np.inf,
 ) -> Cone:
     """Refine a cone by damped Newton steps. The first ``n_known`` edges stay as they are.
 
-    The faces' widths start at ``caution`` times the measured noise.
+    The faces' widths start at ``caution`` times the measured noise. The fit gives up once it is
+    clearly not going to reach the log-likelihood ``rival``.
     """
     n = len(edges)
     demixing, widths = np.linalg.inv(edges), _Widths(cloud, caution)
@@ -99,10 +101,9 @@ def fit_faces(
     in_level = (cloud.levels[:, None] == np.arange(cloud.levels.max() + 1)).astype(np.float32)
     spike = np.full((n, in_level.shape[1]), 0.3, np.float32)
     slab = np.full((n, len(cloud.counts)), 0.7, np.float32)
-    movable = np.tile(np.append(np.arange(n) >= n_known, move_apex), (n, 1)) & ~np.eye(
-        n, n + 1, dtype=bool
-    )
+    movable = np.append(np.arange(n) >= n_known, move_apex) & ~np.eye(n, n + 1, dtype=bool)
     step, reach = np.zeros((n, n + 1)), np.full((n, 1), _LONGEST_STEP)
+    level = -np.inf
     for iteration in range(_ITERATIONS):
         exact = demixing @ (cloud.points - apex[:, None])
         scale = np.sqrt(exact**2 @ cloud.weights)[:, None]
@@ -119,12 +120,7 @@ def fit_faces(
 
         t = np.maximum(y / sigma, -_OUTLIER)
         u = np.minimum(sigma / np.maximum(mean, 1e-3)[:, None].astype(np.float32), 2)
-        share = spike @ in_level.T
-        bell = np.exp(-0.5 * np.minimum(t * t, 120)) * 0.39894228
-        near = bell * _mills_ratio(np.abs(t - u))
-        tail = np.where(t < u, near, np.exp(np.maximum(u * (u / 2 - t), -40)) - near)
-        density = share * bell + (1 - share) * u * tail
-        absent, rim = share * bell / density, (1 - share) * u * bell / density
+        density, absent, rim = _spike_and_slab(t, u, spike @ in_level.T)
         slab = 1 - absent
 
         # The slab presses a face inward. One that has not found a spike by half-time should
@@ -148,20 +144,27 @@ def fit_faces(
 
         beyond = np.clip(y / sigma + _OUTLIER, -1, 0)
         log_density = (np.log(density / sigma) + beyond).sum(axis=0) @ cloud.weights
-        cone = Cone(
-            demixing,
-            apex,
-            np.linalg.slogdet(demixing)[1] + log_density,
-            y,
-            sigma,
-            absent,
-            variance / widths.measured,
-        )
+        log_density += np.linalg.slogdet(demixing)[1]
+        cone = Cone(demixing, apex, log_density, y, sigma, absent, variance / widths.measured)
+        gain, level = cone.log_likelihood - level, cone.log_likelihood
+        is_hopeless = iteration >= 5 and level + 15 * abs(gain) < rival
+        is_settled = support.min() > _FULL_SUPPORT and np.abs(step).max() < 1e-4 and gain < 1e-3
+        if is_hopeless or (iteration >= 7 and is_settled):
+            break
         demixing = demixing + step[:, :n] @ demixing
         apex = apex - np.linalg.solve(demixing, step[:, n])
         spike = np.clip((absent * weights) @ in_level / (weights @ in_level + 1e-9), 0.003, 0.99)
         widths.update(absent * weights / variance, t * t)
     return cone
+
+
+def _spike_and_slab(t: np.ndarray, u: np.ndarray, share: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The density of t, with u = σ/μ; the spike's part of it; and the score of the slab's rim."""
+    bell = np.exp(-0.5 * np.minimum(t * t, 120)) * 0.39894228
+    near = bell * _mills_ratio(np.abs(t - u))
+    tail = np.where(t < u, near, np.exp(np.maximum(u * (u / 2 - t), -40)) - near)
+    density = share * bell + (1 - share) * u * tail
+    return density, share * bell / density, (1 - share) * u * bell / density
 
 
 def _mills_ratio(x: np.ndarray) -> np.ndarray:

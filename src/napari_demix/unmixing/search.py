@@ -47,7 +47,8 @@ class Search:
 
         def attempt(anchor: np.ndarray, apex: np.ndarray, edges: np.ndarray, move: bool) -> None:
             self.progress("Fitting the cone", min(len(tries) / (6 if sharp else 4), 1))
-            cone = fit_faces(cloud, edges, apex, known.shape[1], move, caution)
+            rival = max((one[0] for one in tries), default=-np.inf) + move * _FREE_APEX_COST
+            cone = fit_faces(cloud, edges, apex, known.shape[1], move, caution, rival)
             tries.append((_score(cloud, cone) - move * _FREE_APEX_COST, cone, anchor))
 
         for anchor, apex in places:

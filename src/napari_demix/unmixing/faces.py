@@ -20,7 +20,7 @@ _OUTLIER = 6.0  # σ outside a face, beyond which a point pulls no harder
 _SPECTRAL_DRIFT = 0.003  # the most that a spectrum may vary from place to place, in radians
 _FULL_SUPPORT = 0.1  # the spike at which a face counts as seen
 _LONGEST_STEP = 0.15
-_BASE_WEIGHT = 0.2
+_BASE_WEIGHT = 0.04
 
 
 @dataclass(frozen=True)

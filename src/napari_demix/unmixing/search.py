@@ -53,7 +53,7 @@ class Search:
 
         for anchor, apex in places:
             attempt(anchor, apex, extreme_edges(cloud, apex, known, caution), False)
-            if sharp and not known.size and len(known) > 1:
+            if not known.size and len(known) > (1 if sharp else 2):
                 attempt(anchor, apex, channel_cone(cloud), False)
         _, cone, anchor = max(tries, key=lambda one: one[0])
         for place, apex in reversed(places) if self.may_be_exact else ():

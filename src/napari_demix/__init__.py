@@ -12,8 +12,11 @@ if TYPE_CHECKING:
     from napari_demix.api.dynamic import Dynamic
     from napari_demix.api.fit import Fit
     from napari_demix.api.group_ica import group_ica
-    from napari_demix.api.study import Study, TestResult
+    from napari_demix.api.preparation import Preparation
+    from napari_demix.api.results import TestResult
+    from napari_demix.api.study import Study
     from napari_demix.api.unmix import unmix
+    from napari_demix.group.settings import Model
     from napari_demix.io import Image, read_image
 
 __all__ = [
@@ -21,6 +24,8 @@ __all__ = [
     "Fit",
     "Image",
     "InputError",
+    "Model",
+    "Preparation",
     "Study",
     "TestResult",
     "group_ica",
@@ -32,8 +37,10 @@ _MODULES = {
     "Dynamic": "api.dynamic",
     "Fit": "api.fit",
     "Image": "io",
+    "Model": "group.settings",
+    "Preparation": "api.preparation",
     "Study": "api.study",
-    "TestResult": "api.study",
+    "TestResult": "api.results",
     "group_ica": "api.group_ica",
     "read_image": "io",
     "unmix": "api.unmix",

@@ -6,7 +6,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 
-from napari_demix import InputError, group_ica
+from napari_demix import InputError, Model, group_ica
 from napari_demix.simulate.fmri import slab_study
 
 
@@ -105,10 +105,9 @@ def test_one_scan_different_lengths_and_no_cache(planted, arrays, monkeypatch):
     np.testing.assert_array_equal(group_ica(scans, n_components=3).population, cached.population)
 
 
-def test_a_fit_that_did_not_converge_says_so(arrays, monkeypatch):
-    monkeypatch.setattr("napari_demix.group.em.MAX_ITERATIONS", 1)
+def test_a_fit_that_did_not_converge_says_so(arrays):
     with pytest.warns(UserWarning, match="did not converge"):
-        assert not group_ica(arrays[:4]).converged
+        assert not group_ica(arrays[:4], model=Model(max_iterations=1)).converged
 
 
 @pytest.mark.parametrize(

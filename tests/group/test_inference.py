@@ -97,7 +97,6 @@ def test_runs_are_not_independent_evidence(visits, rng, term):
     values = np.repeat(repeated(table, rng, 6000), 3, axis=0) + rng.normal(0, 0.3, (87, 6000))
     found = ours(table.loc[table.index.repeat(3)], "group * visit", term, values)
     assert (found.p < 0.05).mean() == pytest.approx(0.05, abs=0.012)
-    np.testing.assert_allclose(found.p_fdr[0], sm.stats.fdrcorrection(found.p[0])[1])
 
 
 def test_any_name_is_only_a_name():

@@ -7,6 +7,7 @@ import pytest
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal, ortho_group
 
+from napari_demix import Model
 from napari_demix.group import model
 
 
@@ -85,11 +86,11 @@ def test_em_climbs_to_the_true_parameters(rng):
     )
     maps = population + rng.normal(0, 0.8, (5, *shape))[subjects] + rng.normal(0, 1.2, (10, *shape))
     summary = model.summarise(maps, subjects)
-    parameters = model.initial_parameters(summary)
+    parameters = model.initial_parameters(summary, Model())
     posterior = model.e_step(summary, parameters)
     for _ in range(60):
         previous = posterior.log_likelihood
         parameters, posterior = model.improve(summary, parameters, posterior)
         assert posterior.log_likelihood >= previous - 1e-6
-    found = np.concatenate([part.ravel() for part in vars(parameters).values()])
+    found = np.concatenate([part.ravel() for part in list(vars(parameters).values())[:5]])
     np.testing.assert_allclose(found, [0.8, 0.2, 0, 4, 0.25, 1, 0.64, 1.44], atol=0.06)

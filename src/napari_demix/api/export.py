@@ -14,7 +14,8 @@ from napari_demix.progress import Progress, silent
 
 if TYPE_CHECKING:
     from napari_demix.api.fit import Fit
-    from napari_demix.api.study import Study, TestResult
+    from napari_demix.api.results import TestResult
+    from napari_demix.api.study import Study
 
 Writers = dict[str, Callable[[Path], None]]
 

@@ -1,22 +1,22 @@
 """Hierarchical ICA of a group of scans."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from napari_demix.api.preparation import Preparation, PreparedScans
 from napari_demix.api.study import Study
-from napari_demix.errors import InputError, warn_of
+from napari_demix.errors import InputError, require_choice, require_count, warn_of
 from napari_demix.group.decomposition import decompose
 from napari_demix.group.design import build_design
-from napari_demix.group.preparation import drift_basis
 from napari_demix.group.reduction import reduce_study
+from napari_demix.group.settings import Model
 from napari_demix.io.covariates import load_covariates, rows_for
 from napari_demix.io.scans import Scans, list_scans, open_volume
 from napari_demix.progress import Progress, silent
 
-METHODS = ("hierarchical",)
+METHODS = ("hierarchical", "published", "tc-gica", "single")
 
 
 def group_ica(
@@ -27,6 +27,9 @@ def group_ica(
     n_components: int | None = None,
     mask: Any = None,
     method: str = "hierarchical",
+    grouping: str | None = None,
+    preparation: Preparation | None = None,
+    model: Model | None = None,
     seed: int = 0,
     progress: Progress = silent,
     warn: bool = True,
@@ -44,9 +47,16 @@ def group_ica(
     formula
         Such as ``"group * visit + age"``. By default, the sum of all covariates.
     n_components
-        By default, the number that stands out of the noise in a typical scan, at most 30.
+        By default, those that stand out of a typical scan's noise and recur, at most 30.
     mask
         A path, an image or a boolean array. By default, the voxels with signal in every scan.
+    method
+        ``"hierarchical"``; and for comparison ``"published"``, the same without its remedies,
+        ``"tc-gica"`` with dual regression, and ``"single"``-scan ICA with matching.
+    grouping
+        The column that has the random effect, such as a family, in place of ``subject``.
+    preparation, model
+        Smoothing, filters, confounds and censoring; the mixture, the E-step and the remedies.
     seed
         Seeds the starting maps. The same inputs and seed give the same result.
     progress
@@ -59,18 +69,20 @@ def group_ica(
     InputError
         With the file, column or cell at fault.
     """
-    if method not in METHODS:
-        raise InputError(f"Unknown method {method!r}; choose from {', '.join(METHODS)}.")
-    if n_components is not None and (not isinstance(n_components, Integral) or n_components < 1):
-        raise InputError(f"The number of components must be 1 or more, not {n_components!r}.")
+    require_choice("method", method, METHODS)
+    require_count("The number of components", n_components)
+    model = (model or Model()).as_published() if method == "published" else model or Model()
     opened, table = _open_study(scans, covariates)
-    design = build_design(table, formula, opened.names)
+    design = build_design(table, formula, opened.names, grouping)
     notes: list[str] = []
     region = None if mask is None else _read_mask(mask, opened, notes)
+    prepared = PreparedScans(opened, preparation or Preparation())
 
-    drifts = [drift_basis(*scan) for scan in zip(opened.frames, opened.frame_times, strict=True)]
-    reduced = reduce_study(opened.read, opened.names, drifts, region, n_components, progress)
-    result = decompose(reduced, design.subjects, seed, progress)
+    reduced = reduce_study(
+        prepared.read, opened.names, prepared.nuisances, region, n_components, model, progress
+    )
+    result = decompose(reduced, design, method, model, seed, progress)
+    units = "% of the mean signal" if reduced.in_percent else "units of the scans"
     if not result.converged:
         notes.append(
             f"The fit did not converge in {len(result.trace) - 1} iterations. Try fewer components."
@@ -85,9 +97,12 @@ def group_ica(
         mean_image=reduced.anatomy.reshape(opened.shape, order="F").astype(np.float32),
         affine=opened.affine,
         header=opened.header,
-        units="% of the mean signal" if reduced.in_percent else "units of the scans",
+        units=units if model.data_units else "whitened units",
         notes=tuple(notes),
+        method=method,
+        model=model,
         decomposition=result,
+        kept_frames=prepared.kept,
     )
 
 

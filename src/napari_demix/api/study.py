@@ -1,6 +1,6 @@
-"""The result of a group ICA, and of the tests on it."""
+"""The result of a group ICA."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,43 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_demix.errors import InputError
+from napari_demix.api.results import TestResult
+from napari_demix.errors import InputError, require_choice, require_count
 from napari_demix.group.decomposition import Decomposition
 from napari_demix.group.design import Design
-from napari_demix.group.inference import contrast_statistics
+from napari_demix.group.inference import Units, contrast_statistics
+from napari_demix.group.permutation import family_wise_p
+from napari_demix.group.settings import Model
 from napari_demix.progress import Progress, silent
 
-
-@dataclass(frozen=True, eq=False)
-class TestResult:
-    """Maps of (components, x, y, z) that are NaN outside the mask.
-
-    Attributes
-    ----------
-    name, meaning
-        The term, and what a positive effect says, such as ``patient − control``.
-    effect, standard_error
-        In the study's units. None for an F test.
-    z
-        The normal score of the t or F statistic.
-    p, p_fdr
-        Two-sided p-values, and their Benjamini–Hochberg adjustment over all voxels of all
-        components together.
-    """
-
-    __test__ = False  # pytest collects classes by their name
-
-    name: str
-    meaning: str
-    effect: np.ndarray | None = field(repr=False)
-    standard_error: np.ndarray | None = field(repr=False)
-    z: np.ndarray = field(repr=False)
-    p: np.ndarray = field(repr=False)
-    p_fdr: np.ndarray = field(repr=False)
-
-    def significant(self, level: float = 0.05) -> np.ndarray:
-        """z where the false discovery rate is below ``level``, and NaN elsewhere."""
-        return np.where(self.p_fdr < level, self.z, np.nan)
+Hypothesis = str | Sequence[float] | np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +43,10 @@ class Study:
     header: Any = field(repr=False)
     units: str
     notes: tuple[str, ...]
+    method: str
+    model: Model = field(repr=False)
     decomposition: Decomposition = field(repr=False)
+    kept_frames: tuple[np.ndarray, ...] = field(repr=False)
 
     @property
     def n_components(self) -> int:
@@ -95,41 +71,127 @@ class Study:
         """(components, x, y, z) maps of the average subject, zero outside the mask."""
         return self._volumes(self.decomposition.population, 0)
 
+    @cached_property
+    def membership(self) -> np.ndarray:
+        """(components, x, y, z) probability that a voxel belongs to each network."""
+        return self._volumes(self.decomposition.membership, 0)
+
+    @cached_property
+    def stability(self) -> np.ndarray:
+        """For each component, its mean correlation with ten restarts on resampled scans.
+
+        NaN for the comparison methods.
+        """
+        return self.decomposition.stability()
+
+    def subgroup(self, values: Mapping[str, Any] | None = None, **more: Any) -> np.ndarray:
+        """(components, x, y, z) mean maps at some covariate values, averaged over the others.
+
+        For example ``subgroup(group="patient", visit=2)`` or ``subgroup({"Age (years)": 70})``.
+        """
+        row = self.design.cells.row({**(values or {}), **more})[None]
+        found = contrast_statistics(self.decomposition.scan_maps, self.design, row, silent)
+        assert found.effect is not None
+        return self._volumes(found.effect, 0)
+
     def scan_maps(self, k: int) -> np.ndarray:
         """(components, x, y, z) maps of scan k, zero outside the mask."""
         return self._volumes(self.decomposition.scan_maps[k], 0)
 
     def time_courses(self, k: int) -> np.ndarray:
-        """(frames, components) of scan k, each with mean 0 and standard deviation 1."""
-        return self.decomposition.time_courses[k].copy()
+        """(frames, components) of scan k, with standard deviation 1, and NaN where censored."""
+        courses = np.full((len(self.kept_frames[k]), self.n_components), np.nan)
+        courses[self.kept_frames[k]] = self.decomposition.time_courses[k]
+        return courses
+
+    @cached_property
+    def amplitudes(self) -> np.ndarray:
+        """(scans, components) mean of each scan's map over the network, in ``units``."""
+        found = self.decomposition
+        weights = found.membership * np.abs(found.population) + np.float32(1e-20)
+        return np.einsum("kqv,qv->kq", found.scan_maps, weights / weights.sum(axis=1)[:, None])
+
+    @cached_property
+    def connectivity(self) -> np.ndarray:
+        """(scans, components, components) correlations between the networks' time courses."""
+        return np.array([one.T @ one / len(one) for one in self.decomposition.time_courses])
 
     def test(
-        self, term: str | Sequence[float] | np.ndarray, *, progress: Progress = silent
+        self,
+        term: Hypothesis,
+        *,
+        family: str = "all",
+        permutations: int | None = None,
+        cluster_p: float | None = None,
+        shape_only: bool = False,
+        variance: str | None = None,
+        seed: int = 0,
+        progress: Progress = silent,
     ) -> TestResult:
-        """Test a term of the formula, or weights on ``design.columns``, at every voxel.
+        """Test a term or a linear contrast at every voxel.
 
         A term is averaged over the levels of the other factors, at the mean of the numeric
-        covariates. Its sign is level minus reference. A term with several degrees of freedom, or
-        several rows of weights, gets an F test.
+        covariates. Its sign is level minus reference. Several degrees of freedom give an F test.
+
+        Parameters
+        ----------
+        term
+            One of ``terms``; a sum of cells, as ``"group[a]:visit[2] - group[b]:visit[2]"``; or
+            rows of weights on ``design.columns``.
+        family
+            Correct over ``"all"`` components together, or over each ``"component"`` alone.
+        permutations
+            How many to run for ``p_fwe``, such as 1000.
+        cluster_p
+            Makes ``p_fwe`` that of each voxel's cluster, formed at this p, such as 0.001.
+        shape_only
+            Divide each scan's map by its network's relative amplitude first.
+        variance
+            ``"voxel"`` or ``"poster"``. By default, the model's.
         """
-        if isinstance(term, str):
-            found = self.design.term(term)
-            name, meaning, contrast = found.name, found.meaning, found.contrast
-        else:
-            contrast = np.atleast_2d(np.asarray(term, float))
-            name, meaning = "contrast", str(contrast.tolist())
-            usable = np.isfinite(contrast).all() and contrast.any()
-            if contrast.shape[1:] != (len(self.design.columns),) or not usable:
-                raise InputError(
-                    "A contrast needs one weight for each of "
-                    f"{', '.join(self.design.columns)}, and not only zeros."
-                )
-        flat = contrast_statistics(self.decomposition.scan_maps, self.design, contrast, progress)
-        maps: dict[str, Any] = {
+        variance = variance or self.model.variance
+        require_choice("family", family, ("all", "component"))
+        require_choice("variance", variance, ("voxel", "poster"))
+        require_count("The number of permutations", permutations)
+        if cluster_p is not None and not (permutations and 0 < cluster_p < 1):
+            raise InputError("cluster_p must be between 0 and 1, and needs permutations.")
+        name, meaning, contrast = self.design.hypothesis(term)
+        maps = self.decomposition.scan_maps
+        if shape_only:
+            name = f"{name} (shape only)"
+            relative = np.abs(self.amplitudes / self.amplitudes.mean(axis=0))
+            maps = maps / np.maximum(relative, 0.1)[..., None]
+        pooled = self.model if variance == "poster" else None
+        flat = vars(contrast_statistics(maps, self.design, contrast, progress, pooled))
+        if permutations:
+            clusters = None if cluster_p is None else (self.mask, cluster_p)
+            options = clusters, family == "component", permutations, seed, progress
+            flat = flat | {"p_fwe": family_wise_p(maps, Units.of(self.design), contrast, *options)}
+        volumes: dict[str, Any] = {
             key: None if values is None else self._volumes(values, np.nan)
-            for key, values in vars(flat).items()
+            for key, values in flat.items()
         }
-        return TestResult(name, meaning, **maps)
+        return TestResult(name, meaning, family, **volumes)
+
+    def test_amplitudes(self, term: Hypothesis) -> TestResult:
+        """Test each whole network's amplitude; the arrays are (components,)."""
+        return self._test_values(term, self.amplitudes, np.ones(self.n_components, bool))
+
+    def test_connectivity(self, term: Hypothesis) -> TestResult:
+        """Test the Fisher z of each pair's correlation; the values are above the diagonal."""
+        pairs = np.triu(np.ones((self.n_components,) * 2, bool), 1)
+        fisher = np.arctanh(self.connectivity[:, pairs].clip(-0.999999, 0.999999))
+        return self._test_values(term, fisher, pairs)
+
+    def _test_values(self, term: Hypothesis, values: np.ndarray, places: np.ndarray) -> TestResult:
+        name, meaning, contrast = self.design.hypothesis(term)
+        found = contrast_statistics(values[:, None], self.design, contrast, silent)
+        arrays: dict[str, Any] = dict.fromkeys(vars(found))
+        for key, flat in vars(found).items():
+            if flat is not None:
+                arrays[key] = np.full(places.shape, np.nan)
+                arrays[key][places] = flat[0]
+        return TestResult(name, meaning, "all", **arrays)
 
     def _volumes(self, values: np.ndarray, outside: float) -> np.ndarray:
         volumes = np.full((len(values), *self.mask.T.shape), outside, values.dtype)

@@ -1,7 +1,6 @@
 """Blind unmixing of one multichannel image or dynamic series."""
 
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from napari_demix.api.dynamic import Dynamic
 from napari_demix.api.fit import Fit
 from napari_demix.api.known import known_spectra
 from napari_demix.api.survey import Survey, require_distinct_channels, survey
-from napari_demix.errors import InputError, warn_of
+from napari_demix.errors import InputError, require_choice, require_count, warn_of
 from napari_demix.progress import Progress, silent
 from napari_demix.unmixing import comparison, robust
 from napari_demix.unmixing.certainty import DETERMINED
@@ -82,8 +81,8 @@ def unmix(
     >>> fit.names, fit.sources.shape
     (('nuclei', 'microtubules'), (2, 256, 256))
     """
-    if method not in METHODS:
-        raise InputError(f"Unknown method {method!r}; choose from {', '.join(METHODS)}.")
+    require_choice("method", method, METHODS)
+    require_count("The number of sources", n_sources)
     if method != "robust" and (known is not None or autofluorescence is not None):
         raise InputError("Only the robust method can hold known spectra fixed.")
     progress("Reading the image", 0.0)
@@ -141,8 +140,6 @@ def _series(
 
 
 def _check_count(n_sources: int | None, n_channels: int, n_known: int) -> None:
-    if n_sources is not None and (not isinstance(n_sources, Integral) or n_sources < 1):
-        raise InputError(f"The number of sources must be 1 or more, not {n_sources!r}.")
     if n_sources is not None and n_sources < n_known:
         raise InputError(f"{n_known} spectra are known, but only {n_sources} sources asked for.")
     if (wanted := n_sources or n_known) > n_channels:

@@ -1,17 +1,15 @@
 """The design matrix of a study, and the contrast that tests each of its terms."""
 
 import itertools
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
-from napari_demix.errors import InputError
+from napari_demix.errors import InputError, require_choice
+from napari_demix.group.cells import Cells, label
 from napari_demix.group.formula import parse
 
 # Whole numbers under these headers are codes, not quantities.
@@ -39,9 +37,24 @@ class Design:
     columns: tuple[str, ...]
     terms: tuple[Term, ...]
     subjects: np.ndarray
-    """For each scan, the number of its subject."""
+    """For each scan, the number of its subject, or of whatever has the random effect."""
     occasions: np.ndarray
     """For each scan, a number that it shares with the other runs of its subject and visit."""
+    cells: Cells
+
+    def hypothesis(self, asked: Any) -> tuple[str, str, np.ndarray]:
+        """The name, meaning and (h, columns) weights of a term, a sum of cells, or weights."""
+        is_text = isinstance(asked, str)
+        if is_text and ("[" not in asked or asked in (term.name for term in self.terms)):
+            term = self.term(asked)
+            return term.name, term.meaning, term.contrast
+        weights = self.cells.contrast(asked) if is_text else np.atleast_2d(np.asarray(asked, float))
+        is_usable = np.isfinite(weights).all() and np.abs(weights).max(initial=0) > 1e-12
+        if weights.shape[1:] != (len(self.columns),) or not is_usable:
+            raise InputError(
+                f"A contrast needs one weight for each of {', '.join(self.columns)}, not all zero."
+            )
+        return (asked, asked, weights) if is_text else ("contrast", str(weights.tolist()), weights)
 
     def term(self, name: str) -> Term:
         """Find a term by its name, with its variables in any order."""
@@ -63,50 +76,72 @@ def default_formula(table: pd.DataFrame) -> str:
 
     def is_covariate(name: str) -> bool:
         distinct = table[name].nunique()
-        is_label = distinct == len(table) and not pd.api.types.is_numeric_dtype(table[name])
-        return name.lower() not in ("path", "subject", "run") and distinct > 1 and not is_label
+        is_identifier = distinct == len(table) and not pd.api.types.is_numeric_dtype(table[name])
+        return name.lower() not in ("path", "subject", "run") and distinct > 1 and not is_identifier
 
     return " + ".join(filter(is_covariate, table.columns))
 
 
-def build_design(table: pd.DataFrame, formula: str | None, names: Sequence[str]) -> Design:
-    """Build the design from one row per scan; ``names`` are the scans' names, for messages."""
-    text = default_formula(table) if formula is None else formula
-    parsed = parse(text, [name for name in table.columns if name != "path"])
-    data = pd.DataFrame(index=range(len(table)))
-    for index, name in enumerate(parsed.columns):
-        categorical, reference = parsed.is_categorical.get(name), parsed.references.get(name)
-        data[f"x{index}"] = _variable(table[name], categorical, reference, names)
-    matrix, columns, terms = _expand(
-        parsed.text, data, dict(zip(data, parsed.columns, strict=True))
-    )
+def build_design(
+    table: pd.DataFrame, formula: str | None, names: Sequence[str], grouping: str | None = None
+) -> Design:
+    """Build the design from one row per scan; ``names`` are the scans' names, for messages.
 
-    scan_numbers = np.arange(len(table))
-    # The runs of a single subject are the units of a study about that subject.
-    if "subject" not in table or table["subject"].nunique() == 1:
-        subjects = occasions = scan_numbers
-    else:
-        subjects = pd.factorize(table["subject"].map(_label), sort=True)[0]
-        visits = pd.factorize(table["visit"], sort=True)[0] if "visit" in table else subjects
-        keys = np.column_stack([subjects, visits, matrix])
-        occasions = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
-    design = Design(matrix, columns, terms, subjects, occasions)
+    ``grouping`` is the column that has the random effect, if that is not ``subject``.
+    """
+    if grouping is not None:
+        require_choice("grouping column", grouping, list(table.columns))
+        _require_complete(table[grouping], names)
+    text = default_formula(table.drop(columns=grouping or [])) if formula is None else formula
+    parsed = parse(text, [name for name in table.columns if name != "path"])
+    variables = {
+        name: _variable(
+            table[name], parsed.is_categorical.get(name), parsed.references.get(name), names
+        )
+        for name in parsed.columns
+    }
+    cells = Cells(parsed.text, pd.DataFrame(variables, index=range(len(table))))
+    terms = tuple(_term(product, cells) for product in cells.products)
+    subjects, occasions = _hierarchy(table, grouping, cells.matrix)
+    design = Design(cells.matrix, cells.columns, terms, subjects, occasions, cells)
     _require_estimable(design)
     return design
 
 
-def _label(value: Any) -> str:
-    return f"{value:.12g}" if isinstance(value, float) else normalize("NFKC", str(value)).strip()
+def _hierarchy(
+    table: pd.DataFrame, grouping: str | None, matrix: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    def numbered(column: str) -> np.ndarray:
+        # The runs of a single subject are the units of a study about that subject.
+        if column not in table or table[column].nunique() == 1:
+            return np.arange(len(table))
+        return pd.factorize(table[column].map(label), sort=True)[0]
+
+    people, groups = numbered("subject"), numbered(grouping or "subject")
+    is_nested = grouping not in (None, "subject") and len(set(people)) < len(people)
+    has_visits = "visit" in table and not is_nested and table["visit"].nunique() > 1
+    keys = np.column_stack([people, groups, numbered("visit") if has_visits else people, matrix])
+    occasions = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+    if is_nested and len(set(occasions)) > len(set(people)):
+        raise InputError(
+            f"This model needs random effects for both subject and {grouping}, and there can be "
+            f"only one. Put {grouping} in the formula instead."
+        )
+    return groups, occasions
+
+
+def _require_complete(column: pd.Series, names: Sequence[str]) -> None:
+    if column.isna().any():
+        lacking = [scan for scan, gap in zip(names, column.isna(), strict=True) if gap]
+        raise InputError(f"Covariate {column.name!r} is missing for {', '.join(lacking)}.")
 
 
 def _variable(
     column: pd.Series, categorical: bool | None, reference: str | None, names: Sequence[str]
 ) -> Any:
-    """A centred numeric column, or a categorical one whose first level is the reference."""
+    """A numeric column, or a categorical one whose first level is the reference."""
     name = column.name
-    if column.isna().any():
-        lacking = [scan for scan, gap in zip(names, column.isna(), strict=True) if gap]
-        raise InputError(f"Covariate {name!r} is missing for {', '.join(lacking)}.")
+    _require_complete(column, names)
     if column.nunique() == 1:
         raise InputError(f"Covariate {name!r} is the same for all scans; remove it from the model.")
     numbers = pd.to_numeric(column.astype(object), errors="coerce").astype(float)
@@ -122,63 +157,31 @@ def _variable(
                 f"Covariate {name!r} has {column.iloc[row]!r} for {names[row]}, which is no "
                 f"number. Correct it, or write C({name}) to use the values as categories."
             )
-        return (numbers - numbers.mean()).to_numpy()
-    labels = [_label(value) for value in column]
+        return numbers.to_numpy()
+    labels = [label(value) for value in column]
     levels = sorted(set(labels), key=float if set(map(type, column)) <= {int, float} else str)
     for first, second in itertools.combinations(levels, 2):
         if first.lower().rstrip(".") == second.lower().rstrip("."):
             raise InputError(f"Covariate {name!r} has both {first!r} and {second!r}. Use one.")
     if reference is not None:
-        reference = _label(reference)
+        reference = label(reference)
         if reference not in levels:
             raise InputError(f"{name!r} has no level {reference!r}; it has {', '.join(levels)}.")
         levels.insert(0, levels.pop(levels.index(reference)))
     return pd.Categorical(labels, levels)
 
 
-def _expand(
-    text: str, data: pd.DataFrame, names: dict[str, str]
-) -> tuple[np.ndarray, tuple[str, ...], tuple[Term, ...]]:
-    """The matrix, column names and terms of a formula in aliases."""
-    if not names:
-        return np.ones((len(data), 1)), ("Intercept",), ()
-    from formulaic import model_matrix
-
-    matrix = model_matrix(text, data, context={}, na_action="raise")
-    spec = matrix.model_spec
-    alias = re.compile(r"(?:^|(?<=:))x\d+(?=\[|:|$)")
-    columns = tuple(alias.sub(lambda m: names.get(m[0], m[0]), c) for c in spec.column_names)
-    products = ([factor.expr for factor in term.factors] for term in spec.terms)
-    terms = tuple(_term(aliases, data, names, spec) for aliases in products if aliases != ["1"])
-    return np.asarray(matrix, float), columns, terms
-
-
-def _term(aliases: list[str], data: pd.DataFrame, names: dict[str, str], spec: Any) -> Term:
-    """Take differences over the term's variables and averages over all others.
-
-    This is done on the design's rows for every combination of levels, so it holds for any coding.
-    """
-    values, weights, meanings = [], [], {}
-    for alias, column in data.items():
-        is_factor = isinstance(column.dtype, pd.CategoricalDtype)
-        levels = list(column.cat.categories) if is_factor else [0.0, 1.0][: 1 + (alias in aliases)]
-        values.append(levels)
-        if alias not in aliases:
-            weights.append(np.full((1, len(levels)), 1 / len(levels)))
-            continue
-        weights.append(np.eye(len(levels))[1:] - np.eye(len(levels))[0])
-        if not is_factor:
-            meanings[alias] = f"per unit of {names[alias]}"
-        elif len(levels) == 2:
-            meanings[alias] = f"{levels[1]} − {levels[0]}"
+def _term(variables: tuple[str, ...], cells: Cells) -> Term:
+    parts = []
+    for name in variables:
+        if not (levels := cells.levels(name)):
+            parts.append(f"per unit of {name}")
         else:
-            meanings[alias] = f"any difference by {names[alias]}"
-    grid = pd.DataFrame(itertools.product(*values), columns=data.columns).astype(data.dtypes)
-    contrast = reduce(np.kron, weights) @ np.asarray(spec.get_model_matrix(grid), float)
-    variables = tuple(names[alias] for alias in aliases)
-    parts = [meanings[alias] for alias in aliases]
+            parts.append(
+                f"{levels[1]} − {levels[0]}" if len(levels) == 2 else f"any difference by {name}"
+            )
     meaning = parts[0] if len(parts) == 1 else " × ".join(f"({part})" for part in parts)
-    return Term(":".join(variables), variables, contrast, meaning)
+    return Term(":".join(variables), variables, cells.differences(variables), meaning)
 
 
 def _require_estimable(design: Design) -> None:

@@ -1,8 +1,8 @@
 """The EM that aligns all scans to the population's maps.
 
 Level 1 says that a scan's reduced data are A_k S_k plus noise, with a tall orthonormal A_k, so
-its maps are u_k = A_kᵀ Z_k. Covariates stay out of the alignment: a scan that is fitted toward
-an effect would then be tested for it.
+its maps are u_k = A_kᵀ Z_k. By default covariates stay out of the alignment: a scan that is
+fitted toward an effect would then be tested for it.
 """
 
 from collections.abc import Sequence
@@ -12,28 +12,31 @@ import numpy as np
 from scipy.linalg import expm
 
 from napari_demix.group import model
+from napari_demix.group.design import Design
 from napari_demix.group.model import Parameters, Posterior, Summary
 from napari_demix.group.reduction import Reduction
+from napari_demix.group.settings import Model
 from napari_demix.group.start import polar
 from napari_demix.progress import Progress
-
-TOLERANCE = 1e-5
-"""The gain in log-likelihood, per scan, voxel and component, below which the EM has converged."""
-MAX_ITERATIONS = 500
 
 
 @dataclass(frozen=True)
 class Alignment:
-    """Each scan's (kept, components) matrix A_k, and how the EM went."""
+    """Each scan's (kept, components) matrix A_k and whitened maps, and how the EM went."""
 
     matrices: list[np.ndarray]
+    maps: np.ndarray
     trace: np.ndarray
     """The log-likelihood per scan, voxel and component, after each iteration."""
     converged: bool
 
 
 def align(
-    scans: Sequence[Reduction], subjects: np.ndarray, start: np.ndarray, progress: Progress
+    scans: Sequence[Reduction],
+    design: Design,
+    start: np.ndarray,
+    settings: Model,
+    progress: Progress,
 ) -> Alignment:
     """Maximise the likelihood over every A_k and the parameters of level 2."""
     maps = np.empty((len(scans), *start.shape), np.float32)
@@ -43,28 +46,39 @@ def align(
         matrices[k] = polar((scans[k].basis @ target.T).astype(float))
         np.matmul(matrices[k].T.astype(np.float32), scans[k].basis, out=maps[k])
 
+    def summarised() -> tuple[np.ndarray, Summary]:
+        rest = without_effects(maps, design.matrix) if settings.align_with_covariates else maps
+        return rest, model.summarise(rest, design.subjects)
+
     for k in range(len(scans)):
         aim(k, start)
-    summary = model.summarise(maps, subjects)
-    parameters = model.initial_parameters(summary)
+    rest, summary = summarised()
+    parameters = model.initial_parameters(summary, settings)
     posterior = model.e_step(summary, parameters)
     trace = [posterior.log_likelihood / maps.size]
-    done = 0.0
-    while done < 1 and len(trace) <= MAX_ITERATIONS:
+    done, change = 0.0, np.inf
+    while change >= settings.tolerance and len(trace) <= settings.max_iterations:
         parameters, posterior = model.improve(summary, parameters, posterior)
         rotation, posterior = _turn_together(summary, parameters, posterior)
-        population = posterior.mean.astype(np.float32)
-        for group in model.members(subjects):
+        turn, population = rotation.astype(np.float32), posterior.mean.astype(np.float32)
+        for group in model.members(design.subjects):
             progress("Fitting the model", done)
-            target = _shared(maps, group, rotation, population, parameters)
+            shared, variance = _shared(rest, group, turn, population, parameters)
             for k in group:
-                aim(k, target)
-        summary = model.summarise(maps, subjects)
+                target = shared if rest is maps else shared + turn @ (maps[k] - rest[k])
+                aim(k, target / variance)
+        rest, summary = summarised()
         posterior = model.e_step(summary, parameters)
         trace.append(posterior.log_likelihood / maps.size)
-        gain = max(trace[-1] - trace[-2], TOLERANCE)
-        done = max(done, float(np.log(gain) / np.log(TOLERANCE)), len(trace) / (MAX_ITERATIONS + 2))
-    return Alignment(matrices, np.array(trace), done >= 1)
+        change = abs(trace[-1] - trace[-2])
+        done = float(np.clip(np.log(change + 1e-30) / np.log(settings.tolerance + 1e-30), done, 1))
+    return Alignment(matrices, maps, np.array(trace), change < settings.tolerance)
+
+
+def without_effects(maps: np.ndarray, design: np.ndarray) -> np.ndarray:
+    """(scans, components, voxels) maps less their least-squares covariate effects."""
+    hat = design @ np.linalg.pinv(design) - 1 / len(design)
+    return maps - np.tensordot(hat.astype(maps.dtype), maps, 1)
 
 
 def _shared(
@@ -73,18 +87,18 @@ def _shared(
     rotation: np.ndarray,
     population: np.ndarray,
     parameters: Parameters,
-) -> np.ndarray:
-    """What one subject's scans share with other scans, E[s₀ + b], times its precision.
+) -> tuple[np.ndarray, np.ndarray]:
+    """What one subject's scans share with other scans, E[s₀ + b], and the variance about it.
 
     The textbook EM aims at E[S_k], which is mostly the scan's own map, and so crawls. Here ε, and
     the b of a subject with one scan, are integrated out instead of being imputed.
     """
     nu, omega = parameters.subject_variance[:, None], parameters.scan_variance[:, None]
     if len(group) == 1:
-        return population / (nu + omega).astype(np.float32)
-    own = rotation.astype(np.float32) @ maps[group].mean(axis=0)
+        return population, (nu + omega).astype(np.float32)
+    own = rotation @ maps[group].mean(axis=0)
     share = (nu / (nu + omega / len(group))).astype(np.float32)
-    return (population + share * (own - population)) / omega.astype(np.float32)
+    return population + share * (own - population), omega.astype(np.float32)
 
 
 def _turn_together(
@@ -112,15 +126,17 @@ def _turn_together(
     return np.eye(len(step)), posterior
 
 
-def population_posterior(maps: np.ndarray, subjects: np.ndarray, progress: Progress) -> Posterior:
+def fit_level_two(
+    maps: np.ndarray, subjects: np.ndarray, settings: Model, progress: Progress
+) -> tuple[Parameters, Posterior]:
     """Fit level 2 alone to (scans, components, voxels) maps, in whatever units they have."""
     summary = model.summarise(maps, subjects)
-    parameters = model.initial_parameters(summary)
+    parameters = model.initial_parameters(summary, settings)
     posterior = model.e_step(summary, parameters)
-    for iteration in range(MAX_ITERATIONS):
-        progress("Estimating population maps", iteration / MAX_ITERATIONS)
+    for iteration in range(settings.max_iterations):
+        progress("Estimating population maps", iteration / settings.max_iterations)
         previous = posterior.log_likelihood
         parameters, posterior = model.improve(summary, parameters, posterior)
-        if posterior.log_likelihood - previous < TOLERANCE * maps.size:
+        if abs(posterior.log_likelihood - previous) < settings.tolerance * maps.size:
             break
-    return posterior
+    return parameters, posterior

@@ -6,9 +6,11 @@ import numpy as np
 from scipy import special
 
 from napari_demix.group.design import Design
+from napari_demix.group.em import fit_level_two, without_effects
 from napari_demix.group.mixed import Estimate, MixedModel
 from napari_demix.group.model import members
-from napari_demix.progress import Progress, threaded
+from napari_demix.group.settings import Model
+from napari_demix.progress import Progress, silent, threaded
 
 _LEAST_P = 1e-300
 
@@ -21,35 +23,80 @@ class Statistics:
     standard_error: np.ndarray | None
     z: np.ndarray
     p: np.ndarray
-    p_fdr: np.ndarray
+
+
+@dataclass(frozen=True)
+class Units:
+    """What is tested. The runs of a subject's visit are averaged, being no independent evidence."""
+
+    averaging: np.ndarray
+    """(units, scans)"""
+    design: np.ndarray
+    subjects: np.ndarray
+
+    @classmethod
+    def of(cls, design: Design) -> "Units":
+        first = [runs[0] for runs in members(design.occasions)]
+        return cls(averaging(design.occasions), design.matrix[first], design.subjects[first])
+
+
+def averaging(labels: np.ndarray) -> np.ndarray:
+    """The matrix that takes the mean of the rows with each label."""
+    belongs = np.unique(labels)[:, None] == labels
+    return belongs / belongs.sum(axis=1, keepdims=True)
 
 
 def contrast_statistics(
-    maps: np.ndarray, design: Design, contrast: np.ndarray, progress: Progress
+    maps: np.ndarray,
+    design: Design,
+    contrast: np.ndarray,
+    progress: Progress,
+    pooled: Model | None = None,
 ) -> Statistics:
     """Test (h, columns) contrasts on (scans, components, voxels) maps, two-sided.
 
-    The runs of one subject and visit are averaged first: they are no independent evidence.
+    With ``pooled``, variances are the poster's under that model, and not each voxel's own.
     """
-    from scipy.stats import false_discovery_control
-
-    runs = members(design.occasions)
-    first = [group[0] for group in runs]
-    model = MixedModel(design.matrix[first], design.subjects[first])
+    units = Units.of(design)
+    model = MixedModel(units.design, units.subjects)
     is_joint = len(contrast) > 1
     if is_joint:
-        contrast = _uncorrelated(contrast, design.matrix[first])
+        contrast = _uncorrelated(contrast, units.design)
 
     def test(component: int) -> tuple[np.ndarray, ...]:
-        values = np.stack([maps[group, component].mean(axis=0) for group in runs])
-        estimate = model.estimate(values, contrast)
+        values = units.averaging @ maps[:, component]
+        if pooled is None:
+            estimate = model.estimate(values, contrast)
+        else:
+            estimate = _poster_estimate(values, units, contrast, pooled)
         return _f_test(estimate) if is_joint else _t_test(estimate)
 
     results = list(threaded(test, range(maps.shape[1]), "Testing", progress))
     z, p, *sizes = (np.stack(part) for part in zip(*results, strict=True))
     effect, standard_error = sizes or (None, None)
-    p_fdr = false_discovery_control(p.ravel()).reshape(p.shape)
-    return Statistics(effect, standard_error, z, p, p_fdr)
+    return Statistics(effect, standard_error, z, p)
+
+
+def _poster_estimate(
+    values: np.ndarray, units: Units, contrast: np.ndarray, settings: Model
+) -> Estimate:
+    """Var = (Σ XᵢᵀWᵢ⁻¹Xᵢ)⁻¹ with W = (σ²_z + ν²)11ᵀ + ω²I, and a normal reference.
+
+    A voxel enters only through its most likely state z.
+    """
+    rest = without_effects(values[:, None], units.design)
+    parameters, posterior = fit_level_two(rest, units.subjects, settings, silent)
+    states = posterior.states[0].argmax(axis=0)
+    effect = np.empty((len(contrast), len(states)))
+    covariance = np.empty((len(contrast), *effect.shape))
+    together, alone = units.subjects[:, None] == units.subjects, np.eye(len(values))
+    for state, variance in enumerate(parameters.variances[0]):
+        spread = (variance + parameters.subject_variance) * together
+        weighted = np.linalg.solve(spread + parameters.scan_variance * alone, units.design)
+        inverse = contrast @ np.linalg.inv(units.design.T @ weighted)
+        effect[:, states == state] = inverse @ weighted.T @ values[:, states == state]
+        covariance[..., states == state] = (inverse @ contrast.T)[..., None]
+    return Estimate(effect, covariance, np.full_like(effect, 1e9))
 
 
 def _uncorrelated(contrast: np.ndarray, design: np.ndarray) -> np.ndarray:

@@ -14,6 +14,9 @@ from typing import Self
 
 import numpy as np
 
+from napari_demix.group.approximations import E_STEPS
+from napari_demix.group.settings import Model
+
 _LEAST_VARIANCE = 1e-6  # of a map's mean square
 
 
@@ -27,6 +30,7 @@ class Parameters:
     subject_variance: np.ndarray
     scan_variance: np.ndarray
     """ω², which includes the noise of level 1: only their sum is identified."""
+    e_step: str = "exact"
 
 
 @dataclass(frozen=True)
@@ -127,12 +131,10 @@ def e_step(summary: Summary, parameters: Parameters) -> Posterior:
 
     total = (parameters.variances + kappa[:, None])[..., None]
     offsets = estimate[:, None] - parameters.means[..., None]
-    log_joint = offsets * offsets * (-0.5 / total)
+    scores = offsets / np.sqrt(total)
+    log_joint = -0.5 * scores * scores
     log_joint += np.log(parameters.weights[..., None] / np.sqrt(2 * np.pi * total))
-    peak = log_joint.max(axis=1, keepdims=True)
-    states = np.exp(log_joint - peak)
-    evidence = states.sum(axis=1, keepdims=True)
-    states /= evidence
+    states, log_likelihood = E_STEPS[parameters.e_step](log_joint, scores)
 
     shrinkage = kappa[:, None, None] / total
     pulls = shrinkage * offsets
@@ -147,7 +149,6 @@ def e_step(summary: Summary, parameters: Parameters) -> Posterior:
         - np.log(2 * np.pi * kappa)
     )
     squares = np.diag(summary.within) / omega + (_spread_about(summary, estimate) / tau).sum(axis=0)
-    log_likelihood = (peak + np.log(evidence)).sum()
     log_likelihood -= 0.5 * (n_voxels * log_determinant + squares).sum()
     variance = second - pull * pull
     return Posterior(states, estimate - pull, variance, estimate, kappa, float(log_likelihood))
@@ -184,19 +185,20 @@ def update_variances(summary: Summary, parameters: Parameters, posterior: Poster
     return replace(parameters, subject_variance=nu, scan_variance=omega)
 
 
-def initial_parameters(summary: Summary) -> Parameters:
-    """A background state from the bulk of each map, and a network state from its top tenth."""
+def initial_parameters(summary: Summary, settings: Model) -> Parameters:
+    """A background state from the bulk of each map, a network state, and perhaps a negative one."""
     n_voxels = summary.means.shape[2]
     mean = np.tensordot(summary.counts / summary.counts.sum(), summary.means, 1)
     least = 1e-3 * (mean * mean).mean(axis=1)
     ordered = np.sort(mean, axis=1)
-    cut = n_voxels - max(n_voxels // 10, 1)
-    parts = ordered[:, : max(cut, 1)], ordered[:, cut:]
+    high, low = max(n_voxels // 10, 1), max(n_voxels // 30, 1)
+    parts = [ordered[:, : max(n_voxels - high, 1)], ordered[:, -high:], ordered[:, :low]]
+    parts, shares = parts[: settings.n_states], np.array([0.9, 0.1, 0.03][: settings.n_states])
     spread = _spread_about(summary, mean).sum(axis=0) / max(summary.counts.sum() - 1, 1)
     spread = spread / n_voxels + least
     repeated = summary.n_within > 0
     return Parameters(
-        weights=np.tile([0.9, 0.1], (len(mean), 1)),
+        weights=np.tile(shares / shares.sum(), (len(mean), 1)),
         means=np.stack([part.mean(axis=1) for part in parts], axis=1),
         variances=np.stack([part.var(axis=1) + least for part in parts], axis=1),
         # With one scan each, ν² and ω² cannot be told apart, and ω² stands for both.
@@ -204,6 +206,7 @@ def initial_parameters(summary: Summary) -> Parameters:
         scan_variance=np.diag(summary.within) / (n_voxels * summary.n_within) + least
         if repeated
         else spread,
+        e_step=settings.e_step,
     )
 
 

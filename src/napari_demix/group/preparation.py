@@ -27,12 +27,43 @@ class Survey:
     """The typical voxel's mean over its standard deviation."""
 
 
-def drift_basis(n_frames: int, frame_time: float | None) -> np.ndarray:
-    """Orthonormal polynomials, (frames, terms), of degree 1 + one for every 150 s."""
+def nuisance_basis(
+    kept: np.ndarray,
+    frame_time: float | None,
+    band: tuple[float | None, float | None],
+    confounds: np.ndarray | None,
+) -> np.ndarray:
+    """An orthonormal (kept frames, terms) basis of all that is to be removed, in one regression.
+
+    That is polynomial drift, of degree 1 + one for every 150 s; the cosines outside a band in Hz;
+    and the (frames, k) confounds.
+    """
+    n_frames = len(kept)
     duration = n_frames * (frame_time or _USUAL_FRAME_TIME)
     degree = min(1 + int(duration / _SECONDS_PER_DRIFT_TERM), max(n_frames // 10, 1))
-    polynomials = np.polynomial.legendre.legvander(np.linspace(-1, 1, n_frames), degree)
-    return np.linalg.qr(polynomials)[0].astype(np.float32)
+    orders = np.arange(1, n_frames)
+    frequencies, (low, high) = orders / (2 * duration), band
+    unwanted = orders[(frequencies < (low or 0)) | (frequencies > (high or np.inf))]
+    columns = [
+        np.polynomial.legendre.legvander(np.linspace(-1, 1, n_frames), 1 if low else degree),
+        np.cos(np.pi * np.outer(np.arange(n_frames) + 0.5, unwanted) / n_frames),
+        *([] if confounds is None else [confounds - confounds[kept].mean(axis=0)]),
+    ]
+    regressors = np.hstack(columns)[kept]
+    regressors /= np.maximum(np.linalg.norm(regressors, axis=0), 1e-9)
+    basis, singular, _ = np.linalg.svd(regressors, full_matrices=False)
+    return basis[:, singular > 1e-6].astype(np.float32)
+
+
+def smoothed(scan: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
+    """Gaussian smoothing of (x, y, z, t) among the voxels that have data; the rest stay empty."""
+    from scipy.ndimage import gaussian_filter
+
+    has_data = np.isfinite(scan).all(axis=3) & scan.any(axis=3)
+    weights = gaussian_filter(has_data.astype(np.float32), sigmas, mode="constant")
+    values = np.where(has_data[..., None], scan, 0).astype(np.float32).T
+    values = gaussian_filter(values, (0, *sigmas[::-1]), mode="constant").T
+    return values * (has_data / np.maximum(weights, 1e-6))[..., None]
 
 
 def flatten(scan: np.ndarray) -> np.ndarray:

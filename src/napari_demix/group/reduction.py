@@ -7,10 +7,9 @@ import numpy as np
 
 from napari_demix.errors import InputError, require_memory
 from napari_demix.group import preparation
+from napari_demix.group.settings import Model
 from napari_demix.progress import Progress, threaded
 
-# A scan's own artefacts take some of its leading components, so it keeps more than it must.
-_KEPT_PER_COMPONENT = 3
 _MOST_AUTOMATIC = 30
 _CACHE_BYTES = 2e9
 
@@ -27,6 +26,8 @@ class Reduction:
     """The share of each kept component's variance that is above the noise."""
     rank: int
     """How many components stand out of the noise."""
+    n_free: int
+    """The frames, less the nuisance regressors."""
 
 
 @dataclass(frozen=True)
@@ -41,27 +42,30 @@ class ReducedStudy:
     """For every voxel, the mean over scans, or the standard deviation of demeaned scans."""
     in_percent: bool
     n_components: int
+    is_count_open: bool
+    """Whether ``n_components`` is only an upper bound, found from the scans one by one."""
 
 
-def reduce_scan(series: np.ndarray, n_free: int, n_components: int | None) -> Reduction:
+def reduce_scan(
+    series: np.ndarray, n_free: int, n_components: int | None, kept_per_component: int
+) -> Reduction:
     """PCA of clean (frames, voxels) series that span at most ``n_free`` dimensions.
 
-    Frames are not centred over voxels: that loses a dimension when networks fill the mask.
+    A scan's own artefacts take some of its leading components, so it keeps more than it must.
     """
     n_voxels = series.shape[1]
     variances, vectors = np.linalg.eigh((series @ series.T).astype(float) / n_voxels)
-    n_free = min(n_free, n_voxels)
-    variances, vectors = variances[::-1][:n_free], vectors[:, ::-1]
+    variances, vectors = variances[::-1][: min(n_free, n_voxels)], vectors[:, ::-1]
     n_real = int((variances > 1e-6 * variances[0]).sum())
     # The hard threshold for unknown noise of Gavish and Donoho (2014).
-    aspect = n_free / max(len(series), n_voxels)
+    aspect = len(variances) / max(len(series), n_voxels)
     factor = np.polyval([0.56, -0.95, 1.82, 1.43], aspect) ** 2
     rank = int(np.clip((variances > factor * np.median(variances)).sum(), 1, n_real))
-    kept = min(_KEPT_PER_COMPONENT * (n_components or min(rank, _MOST_AUTOMATIC)), n_real)
-    noise = variances[kept:].mean() if kept < n_free else 0.5 * variances[-1]
+    kept = min(kept_per_component * (n_components or min(rank, _MOST_AUTOMATIC)), n_real)
+    noise = variances[kept:].mean() if kept < len(variances) else 0.5 * variances[-1]
     sizes, vectors = np.sqrt(variances[:kept]), vectors[:, :kept]
     basis = (vectors / sizes).T.astype(np.float32) @ series
-    return Reduction(vectors * sizes, basis, 1 - noise / variances[:kept], rank)
+    return Reduction(vectors * sizes, basis, 1 - noise / variances[:kept], rank, n_free)
 
 
 def reduce_study(
@@ -70,6 +74,7 @@ def reduce_study(
     nuisances: Sequence[np.ndarray],
     mask: np.ndarray | None,
     n_components: int | None,
+    model: Model,
     progress: Progress,
 ) -> ReducedStudy:
     """Survey all scans, then reduce each inside the common mask.
@@ -91,7 +96,7 @@ def reduce_study(
         if (cached_bytes := cached_bytes + series.nbytes) < _CACHE_BYTES:
             cache[k] = series
         if k == 0:
-            per_scan = 4 * (_KEPT_PER_COMPONENT + 2) * (n_components or 1) * series.shape[1]
+            per_scan = 4 * (model.kept_per_component + 2) * (n_components or 1) * series.shape[1]
             require_memory(per_scan * len(names), f"A study of {len(names)} such scans")
 
     common = preparation.common_mask(surveys, names)
@@ -109,16 +114,21 @@ def reduce_study(
             series = preparation.flatten(read(k)).compress(common, axis=1)
         series = preparation.clean(series, nuisances[k])
         series *= (factors[k] / spread[common]).astype(np.float32)
-        return reduce_scan(series, n_free[k], n_components)
+        if model.centre_frames:
+            series -= series.mean(axis=1, keepdims=True)
+        return reduce_scan(series, n_free[k], n_components, model.kept_per_component)
 
     scans = list(threaded(reduce, indices, "Reducing scans", progress))
     kept = [len(scan.basis) for scan in scans]
+    is_count_open = n_components is None
     if n_components is None:
         typical = int(np.median([scan.rank for scan in scans]))
         n_components = min(typical, _MOST_AUTOMATIC, *kept)
     _require_dimensions(kept, names, n_components, "independent signals in the mask")
     anatomy = spread if gains is None else np.asarray(mean)
-    return ReducedStudy(scans, common, spread[common], anatomy, gains is not None, n_components)
+    return ReducedStudy(
+        scans, common, spread[common], anatomy, gains is not None, n_components, is_count_open
+    )
 
 
 def _require_dimensions(

@@ -1,6 +1,7 @@
 """The starting maps: ICA of the temporally concatenated scans (TC-GICA)."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from napari_demix.progress import Progress
 
 _PCA_PASSES = 6
 _RESTARTS = 5
+_RESAMPLES = 10
+_LEAST_SHARE = 0.05
 
 
 def polar(matrix: np.ndarray) -> np.ndarray:
@@ -25,24 +28,24 @@ def whiten(maps: np.ndarray) -> np.ndarray:
 
 
 def group_pca(
-    scans: Sequence[Reduction], n_components: int, rng: np.random.Generator, progress: Progress
+    scans: Sequence[Reduction],
+    weights: Sequence[np.ndarray],
+    n_components: int,
+    seed: int,
+    progress: Progress,
 ) -> np.ndarray:
-    """The maps that the scans' subspaces share most, by subspace iteration.
-
-    A scan's components count by their reliability, not their variance, so that a strong
-    artefact of one scan does not outweigh a weak network of all.
-    """
+    """The leading maps of all scans' weighted components, and some more, by subspace iteration."""
     n_voxels = scans[0].basis.shape[1]
     width = min(2 * n_components + 10, n_voxels, sum(len(scan.basis) for scan in scans))
-    maps = rng.standard_normal((width, n_voxels), np.float32)
+    maps = np.random.default_rng(seed).standard_normal((width, n_voxels), np.float32)
     for step in range(_PCA_PASSES):
         total = np.zeros_like(maps)
-        for k, scan in enumerate(scans):
+        for k, (scan, weight) in enumerate(zip(scans, weights, strict=True)):
             progress("Finding a start", (step + k / len(scans)) / _PCA_PASSES)
-            overlap = maps @ scan.basis.T * (scan.reliability / n_voxels)
+            overlap = maps @ scan.basis.T * (weight / n_voxels)
             total += overlap.astype(np.float32) @ scan.basis
         maps = whiten(total)
-    return maps[:n_components]
+    return maps
 
 
 def quartimax(maps: np.ndarray, rotation: np.ndarray) -> tuple[np.ndarray, float]:
@@ -58,18 +61,59 @@ def quartimax(maps: np.ndarray, rotation: np.ndarray) -> tuple[np.ndarray, float
     return rotation.astype(np.float32) @ maps, score
 
 
+@dataclass(frozen=True)
+class Restarts:
+    """The group's leading maps and each scan's share in them: enough to start again."""
+
+    principal: np.ndarray
+    """(width, voxels)"""
+    shares: np.ndarray
+    """(scans, width, width)"""
+    seed: int
+
+    def maps(
+        self, n_components: int, counts: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, float]:
+        """From a random rotation, with each scan counted that many times; also their sparsity."""
+        vectors = np.linalg.eigh(np.tensordot(counts, self.shares, 1))[1][:, -n_components:]
+        rotation = polar(rng.standard_normal((n_components, n_components)))
+        return quartimax(vectors.T.astype(np.float32) @ self.principal, rotation)
+
+    def shared_only(self, maps: np.ndarray) -> np.ndarray:
+        """Drop the maps of which most scans hold next to nothing: those are artefacts."""
+        places = self.principal @ maps.T / maps.shape[1]
+        typical = np.median(np.einsum("wq,kwq->kq", places, self.shares @ places), axis=0)
+        return maps[typical >= min(_LEAST_SHARE, typical.max() / 2)]
+
+    def stability(self, maps: np.ndarray) -> np.ndarray:
+        """For each map, the mean correlation of its best match over restarts on resampled scans."""
+        rng, n_scans, n = np.random.default_rng(self.seed), len(self.shares), len(maps)
+        matches = []
+        for _ in range(_RESAMPLES):
+            again, _ = self.maps(n, rng.multinomial(n_scans, np.ones(n_scans) / n_scans), rng)
+            matches.append(np.abs(np.corrcoef(maps, again)[:n, n:]).max(axis=1))
+        return np.mean(matches, axis=0)
+
+
 def starting_maps(
     scans: Sequence[Reduction], n_components: int, seed: int, progress: Progress
-) -> np.ndarray:
-    """The sparsest rotation of the group's principal maps, each with its long tail positive."""
-    rng = np.random.default_rng(seed)
-    principal = group_pca(scans, n_components, rng, progress)
-    tries = []
+) -> tuple[np.ndarray, Restarts]:
+    """The sparsest rotation of the maps that the scans share most, with long tails positive.
+
+    A scan's components count by their reliability, not their variance, so that a strong artefact
+    of one scan does not outweigh a weak network of all.
+    """
+    principal = group_pca(scans, [scan.reliability for scan in scans], n_components, seed, progress)
+    overlaps = [
+        principal @ scan.basis.T * (scan.reliability**0.5 / principal.shape[1]) for scan in scans
+    ]
+    restarts = Restarts(principal, np.array([one @ one.T for one in overlaps]), seed)
+    rng, tries = np.random.default_rng(seed), []
     for _ in range(_RESTARTS):
         progress("Finding a start", 1.0)
-        tries.append(quartimax(principal, polar(rng.standard_normal((n_components,) * 2))))
+        tries.append(restarts.maps(n_components, np.ones(len(scans)), rng))
     maps, _ = max(tries, key=lambda one: one[1])
-    return maps * tail_signs(maps)[:, None]
+    return maps * tail_signs(maps)[:, None], restarts
 
 
 def tail_signs(maps: np.ndarray) -> np.ndarray:

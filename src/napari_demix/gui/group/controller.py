@@ -7,7 +7,8 @@ from napari.components import ViewerModel
 
 from napari_demix.api.export import export_study
 from napari_demix.api.group_ica import group_ica
-from napari_demix.api.study import Study, TestResult
+from napari_demix.api.results import TestResult
+from napari_demix.api.study import Study
 from napari_demix.errors import InputError
 from napari_demix.gui.group.inputs import Inputs
 from napari_demix.gui.group.maps import LEVEL, StudyLayers
@@ -40,7 +41,10 @@ class GroupController:
 
         def work(progress: Progress) -> tuple[Study, list[TestResult]]:
             study = group_ica(**arguments, progress=progress, warn=False)
-            return study, [study.test(term, progress=progress) for term in study.terms]
+            results = [study.test(term, progress=progress) for term in study.terms]
+            for result in results:
+                result.significant()  # so that the correction, too, is computed off the GUI thread
+            return study, results
 
         def done(result: tuple[Study, list[TestResult]]) -> None:
             for layer in scan_layers:

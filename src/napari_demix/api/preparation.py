@@ -1,0 +1,109 @@
+"""Optional cleaning of the scans, beyond the removal of their mean and drift."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from napari_demix.errors import InputError, require_choice
+from napari_demix.group import preparation
+from napari_demix.io.confounds import fmriprep_table, read_confounds
+from napari_demix.io.scans import Scans
+
+_FWHM_PER_SIGMA = np.sqrt(8 * np.log(2))
+
+
+@dataclass(frozen=True, eq=False)
+class Preparation:
+    """Filters and confounds are removed in one regression, on the frames that are kept.
+
+    Attributes
+    ----------
+    smoothing
+        The full width at half maximum of a Gaussian, in mm.
+    high_pass, low_pass
+        In Hz.
+    frame_time
+        Seconds between frames, in place of what the headers say.
+    confounds
+        ``"fmriprep"`` for the tables beside the scans, or a table or array for each scan.
+    confound_columns
+        By default, of fMRIPrep's tables: motion, its derivatives, CSF and white matter. Of others,
+        all. Frames that fMRIPrep marks as not in the steady state are censored.
+    max_motion
+        Censor frames whose ``framewise_displacement`` among the confounds is more mm than this.
+    censored
+        For each scan, the indices of frames to leave out, or a boolean for each frame.
+    """
+
+    smoothing: float | None = None
+    high_pass: float | None = None
+    low_pass: float | None = None
+    frame_time: float | None = None
+    confounds: Any = field(default=None, repr=False)
+    confound_columns: Sequence[str] | None = None
+    max_motion: float | None = None
+    censored: Sequence[Any] | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        for name in ("smoothing", "high_pass", "low_pass", "frame_time", "max_motion"):
+            if (value := getattr(self, name)) is not None and not 0 <= value < np.inf:
+                raise InputError(f"{name} cannot be {value}.")
+        if (self.high_pass or 0) >= (self.low_pass or np.inf):
+            raise InputError("high_pass must be below low_pass; both are in Hz.")
+        if isinstance(self.confounds, str):
+            require_choice("set of confounds", self.confounds, ["fmriprep"])
+        if self.confounds is None and (self.max_motion or self.confound_columns):
+            raise InputError("max_motion and confound_columns need confounds.")
+
+
+class PreparedScans:
+    """Scans as the reduction reads them: smoothed, and without their censored frames."""
+
+    def __init__(self, scans: Scans, settings: Preparation) -> None:
+        self._scans, self._settings = scans, settings
+        for name in ("confounds", "censored"):
+            given = getattr(settings, name)
+            if given is not None and not isinstance(given, str) and len(given) != len(scans.names):
+                raise InputError(f"{name} has {len(given)} entries for {len(scans.names)} scans.")
+        if settings.smoothing and not scans.volumes[0].is_placed:
+            raise InputError("Smoothing in mm needs images; bare arrays have no voxel size.")
+        self.kept, self.nuisances = zip(*map(self._plan, range(len(scans.names))), strict=True)
+
+    def read(self, k: int) -> np.ndarray:
+        scan = self._scans.read(k)
+        if not self.kept[k].all():
+            scan = scan.T[self.kept[k]].T
+        if self._settings.smoothing:
+            sizes = np.linalg.norm(self._scans.affine[:3, :3], axis=0)
+            scan = preparation.smoothed(scan, self._settings.smoothing / _FWHM_PER_SIGMA / sizes)
+        return scan
+
+    def _plan(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        settings, name, n_frames = self._settings, self._scans.names[k], self._scans.frames[k]
+        seconds = settings.frame_time or self._scans.frame_times[k]
+        band = settings.high_pass, settings.low_pass
+        if any(band) and not seconds:
+            raise InputError(
+                f"Filtering needs the frame time, and {name} has none. Give frame_time."
+            )
+        confounds, censored = None, np.zeros(n_frames, bool)
+        if settings.confounds is not None:
+            is_named = isinstance(settings.confounds, str)
+            source = fmriprep_table(name) if is_named else settings.confounds[k]
+            confounds, censored = read_confounds(
+                source, settings.confound_columns, settings.max_motion, n_frames, name
+            )
+        if settings.censored is not None and len(frames := np.asarray(settings.censored[k])):
+            if len(frames) == n_frames and set(frames.tolist()) <= {0, 1}:
+                frames = frames.astype(bool)
+            try:
+                censored[frames] = True
+            except IndexError:
+                raise InputError(
+                    f"The censored frames of {name} do not fit its {n_frames}."
+                ) from None
+        if censored.all():
+            raise InputError(f"Every frame of {name} is censored.")
+        return ~censored, preparation.nuisance_basis(~censored, seconds, band, confounds)

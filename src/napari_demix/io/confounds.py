@@ -1,0 +1,61 @@
+"""Each scan's confound regressors and censored frames."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_demix.errors import InputError
+from napari_demix.io.reading import stem
+from napari_demix.io.tables import read_table
+
+_MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
+FMRIPREP = (*_MOTION, *(f"{name}_derivative1" for name in _MOTION), "csf", "white_matter")
+"""The default set: six motion parameters, their derivatives, and two tissue signals."""
+
+
+def fmriprep_table(scan: str) -> Path:
+    """The table that fMRIPrep writes beside a preprocessed scan."""
+    run = re.sub(r"_(space|cohort|res|den|desc)-[^_]+|_bold$", "", stem(scan))
+    paths = [
+        Path(scan).with_name(f"{run}_desc-confounds_{end}.tsv")
+        for end in ("timeseries", "regressors")
+    ]
+    if not (found := [path for path in paths if path.exists()]):
+        raise InputError(f"{scan} has no {paths[0].name} beside it.")
+    return found[0]
+
+
+def read_confounds(
+    source: Any, columns: Sequence[str] | None, max_motion: float | None, n_frames: int, scan: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """(frames, k) regressors from a file, a DataFrame or an array, and which frames to censor.
+
+    Of fMRIPrep's tables the default columns are ``FMRIPREP``, and of others all.
+    """
+    table = read_table(source) if isinstance(source, str | os.PathLike) else pd.DataFrame(source)
+    if len(table) != n_frames:
+        raise InputError(f"{scan} has {n_frames} frames, but its confounds have {len(table)} rows.")
+    if columns is None:
+        columns = (
+            FMRIPREP if {"trans_x", "framewise_displacement", "csf"} <= set(table) else list(table)
+        )
+    needed = [*columns, *(["framewise_displacement"] if max_motion else [])]
+    if missing := [str(name) for name in needed if name not in table]:
+        raise InputError(f"The confounds of {scan} lack {', '.join(missing)}.")
+    # A derivative has no value at the first frame.
+    values = table[needed].apply(pd.to_numeric, errors="coerce").to_numpy(float, copy=True)
+    values[0] = np.nan_to_num(values[0])
+    if not np.isfinite(values).all():
+        row, column = np.argwhere(~np.isfinite(values))[0]
+        raise InputError(
+            f"The confounds of {scan} have no number for {needed[column]} in row {row + 1}."
+        )
+    censored = table.filter(like="non_steady_state_outlier").to_numpy(float).any(axis=1)
+    if max_motion:
+        censored |= values[:, -1] > max_motion
+    return values[:, : len(columns)], censored

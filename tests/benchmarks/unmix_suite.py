@@ -84,7 +84,7 @@ def stain_cases(half):
     fields = stain_fields()
     grid = itertools.product(fields, [(2, 2), (2, 4), (3, 3), (3, 8)], [100, 1000], [False, True])
     for index, (field, (n_sources, n_channels), photons, dim) in enumerate(grid):
-        seed = 2 * index + 1001 * half
+        seed = 2 * index + 2001 * half
         rng = np.random.default_rng(seed)
         stains = photons * switched_off(fields[field][rng.permutation(3)[:n_sources]], rng)
         stains[0] /= 10 if dim else 1
@@ -97,7 +97,7 @@ def stain_cases(half):
 
 def dce_cases(half):
     for index, (n_frames, noise) in enumerate(itertools.product([24, 120], [8, 25, 60])):
-        seed = 2 * index + 1001 * half
+        seed = 2 * index + 2001 * half
         truth = dce_series(128, n_frames, noise, seed)
         data = truth.image.data[:, :, 0].T
         enhancement = data - data[truth.mixing.sum(axis=1) == 0].mean(axis=0)

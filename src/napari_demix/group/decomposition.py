@@ -9,7 +9,7 @@ from napari_demix.group.comparison import Separation
 from napari_demix.group.design import Design
 from napari_demix.group.reduction import ReducedStudy
 from napari_demix.group.settings import Model
-from napari_demix.progress import Progress
+from napari_demix.progress import Progress, threaded
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,8 @@ def decompose(
         if study.is_count_open:
             first = restarts.shared_only(first)
         alignment = em.align(study.scans, design, first, model, progress)
-        separations = _separations(alignment, model, progress)
+        separations = _separations(study, alignment, model, progress)
         trace, converged = alignment.trace, alignment.converged
-        del alignment
     maps, courses = _in_units(study, separations, model.data_units)
     parameters, posterior = em.fit_level_two(maps, design.subjects, model, progress)
     network = parameters.means.argmax(axis=1)
@@ -59,16 +58,17 @@ def decompose(
     return Decomposition(population, membership, maps, courses, trace, converged, restarts, weights)
 
 
-def _separations(alignment: em.Alignment, model: Model, progress: Progress) -> list[Separation]:
+def _separations(
+    study: ReducedStudy, alignment: em.Alignment, model: Model, progress: Progress
+) -> list[Separation]:
     if not model.oblique:
         return [(matrix.T, matrix) for matrix in alignment.matrices]
-    decouple = oblique.Decoupler(oblique.decoupled_population(alignment.maps.mean(axis=0)))
-    separations = []
-    for k, (matrix, maps) in enumerate(zip(alignment.matrices, alignment.maps, strict=True)):
-        progress("Separating overlaps", k / len(alignment.maps))
-        shear = decouple(maps)
-        separations.append((shear @ matrix.T, matrix @ np.linalg.inv(shear)))
-    return separations
+    population = oblique.decoupled_population(alignment.population)
+
+    def separate(k: int) -> Separation:
+        return oblique.separation(study.scans[k], alignment.matrices[k], population)
+
+    return list(threaded(separate, range(len(study.scans)), "Separating overlaps", progress))
 
 
 def _in_units(

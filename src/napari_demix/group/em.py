@@ -22,10 +22,10 @@ from napari_demix.progress import Progress
 
 @dataclass(frozen=True)
 class Alignment:
-    """Each scan's (kept, components) matrix A_k and whitened maps, and how the EM went."""
+    """Each scan's (kept, components) matrix A_k, the mean of their maps, and how the EM went."""
 
     matrices: list[np.ndarray]
-    maps: np.ndarray
+    population: np.ndarray
     trace: np.ndarray
     """The log-likelihood per scan, voxel and component, after each iteration."""
     converged: bool
@@ -72,7 +72,7 @@ def align(
         trace.append(posterior.log_likelihood / maps.size)
         change = abs(trace[-1] - trace[-2])
         done = float(np.clip(np.log(change + 1e-30) / np.log(settings.tolerance + 1e-30), done, 1))
-    return Alignment(matrices, maps, np.array(trace), change < settings.tolerance)
+    return Alignment(matrices, maps.mean(axis=0), np.array(trace), change < settings.tolerance)
 
 
 def without_effects(maps: np.ndarray, design: np.ndarray) -> np.ndarray:

@@ -1,46 +1,69 @@
-"""A last step that lets networks overlap.
+"""A last step that lets networks overlap each other, and a scan's own artefacts.
 
-Orthonormal A_k makes a scan's maps uncorrelated. Where networks overlap, or a scan differs from
-the population, each map then holds a little of the others, and an effect in one network shows in
-all. The condition here is instead that, where network i is absent, map i does not follow any other
-network. An effect inside a network does not enter that condition at all.
+Orthonormal A_k makes a scan's maps uncorrelated. Where sources overlap, each map then holds a little
+of the others, and an effect in one network shows in all. The condition here is instead that, where
+source i is absent, map i does not follow any other source. An effect inside a network does not
+enter that condition at all.
 """
 
 import numpy as np
+from scipy.linalg import null_space
 
-_CORE = 0.4  # of a network's typical height
+from napari_demix.group.reduction import Reduction
+from napari_demix.group.start import quartimax
+
+_CORE = 0.35  # of a source's typical height
 _RIDGE = 0.02
+_LEAST_KURTOSIS = 5.0
 
 
-def _cores(population: np.ndarray) -> np.ndarray:
-    squares = population * population
-    return squares > _CORE**2 * ((squares * squares).sum(axis=1) / squares.sum(axis=1))[:, None]
-
-
-class Decoupler:
-    """Finds each row t, with tᵢ = 1, for which Σ (t · u) sⱼ = 0 outside core i for all j ≠ i."""
-
-    def __init__(self, population: np.ndarray) -> None:
-        cores = _cores(population)
-        self._instruments = (population * cores).astype(np.float32)
-        self._cores = [np.flatnonzero(core) for core in cores]
-        self._inside = [self._instruments[:, core] for core in self._cores]
-
-    def __call__(self, maps: np.ndarray) -> np.ndarray:
-        """The (components, components) matrix to apply to these maps."""
-        whole = (self._instruments @ maps.T).astype(float)
-        # Two components with the same core cannot be told apart, and are left as they are.
-        ridge = np.diag(_RIDGE * np.abs(np.diag(whole)) + 1e-12)
-        result = np.eye(len(maps))
-        for i, (core, inside) in enumerate(zip(self._cores, self._inside, strict=True)):
-            outside, others = whole - inside @ maps[:, core].T, np.arange(len(maps)) != i
-            system = (outside + ridge)[np.ix_(others, others)]
-            result[i, others] = -np.linalg.solve(system, outside[others, i])
-        return result
+def _decoupling(maps: np.ndarray, guides: np.ndarray) -> np.ndarray:
+    """Rows t, with tᵢ = 1, for which Σ (t · maps) guideⱼ = 0 outside core i, for all j ≠ i."""
+    squares = guides * guides
+    heights = (squares * squares).sum(axis=1) / squares.sum(axis=1)
+    cores = squares > _CORE**2 * heights[:, None]
+    instruments = guides * cores
+    whole = (instruments @ maps.T).astype(float)
+    # Two sources with the same core cannot be told apart, and are left as they are.
+    ridge = np.diag(_RIDGE * np.abs(np.diag(whole)) + 1e-12)
+    result = np.eye(len(maps))
+    for i, core in enumerate(map(np.flatnonzero, cores)):
+        outside = whole - instruments.take(core, axis=1) @ maps.take(core, axis=1).T
+        others = np.arange(len(maps)) != i
+        system = (outside + ridge)[np.ix_(others, others)]
+        result[i, others] = -np.linalg.solve(system, outside[others, i])
+    return result
 
 
 def decoupled_population(population: np.ndarray) -> np.ndarray:
     """The population's own maps under that condition, which also sharpens their cores."""
     for _ in range(3):
-        population = Decoupler(population)(population).astype(np.float32) @ population
+        population = _decoupling(population, population).astype(np.float32) @ population
     return population
+
+
+def _artefacts(scan: Reduction, matrix: np.ndarray) -> np.ndarray:
+    """(kept, n) orthonormal directions, beside the networks', whose maps are strong and sparse."""
+    rest = null_space(matrix.T)
+    n = min(scan.rank, len(matrix)) - matrix.shape[1]
+    if n < 1:
+        return rest[:, :0]
+    strongest = rest @ np.linalg.svd(scan.loadings @ rest, full_matrices=False)[2][:n].T
+    white = strongest.T.astype(np.float32) @ scan.basis
+    maps, _ = quartimax(white, np.eye(n), tolerance=1e-3)
+    squares = maps * maps
+    is_sparse = (squares * squares).mean(axis=1) > _LEAST_KURTOSIS
+    return strongest @ (white @ maps[is_sparse].T) / white.shape[1]
+
+
+def separation(
+    scan: Reduction, matrix: np.ndarray, population: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For a scan L Z with alignment A: U for its maps U Z, and M for its time courses L M."""
+    n = len(population)
+    frame = np.hstack([matrix, _artefacts(scan, matrix)])
+    maps = frame.T.astype(np.float32) @ scan.basis
+    shear = _decoupling(maps, np.vstack([population, maps[n:]]))
+    if len(maps) > n:  # once more, with artefacts that are now clear of the networks
+        shear = _decoupling(maps, np.vstack([population, shear[n:].astype(np.float32) @ maps]))
+    return shear[:n] @ frame.T, frame @ np.linalg.inv(shear)[:, :n]

@@ -48,7 +48,7 @@ def group_pca(
     return maps
 
 
-def quartimax(maps: np.ndarray, rotation: np.ndarray) -> tuple[np.ndarray, float]:
+def quartimax(maps: np.ndarray, rotation: np.ndarray, tolerance: float = 1e-6) -> tuple[np.ndarray, float]:
     """Rotate white maps to the nearest maximum of their mean fourth power; also return that."""
     score = 0.0
     for _ in range(200):
@@ -56,7 +56,7 @@ def quartimax(maps: np.ndarray, rotation: np.ndarray) -> tuple[np.ndarray, float
         gradient = ((rotated * rotated * rotated) @ maps.T).astype(float) / maps.shape[1]
         previous, score = score, float((gradient * rotation).sum())
         rotation = polar(gradient)
-        if score - previous < 1e-6 * score:
+        if score - previous < tolerance * score:
             break
     return rotation.astype(np.float32) @ maps, score
 

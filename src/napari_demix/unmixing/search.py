@@ -10,9 +10,9 @@ from napari_demix.unmixing.exact import exact_cone
 from napari_demix.unmixing.faces import Cone, fit_faces
 from napari_demix.unmixing.start import channel_cone, extreme_edges
 
-# What a free apex must add to the log-likelihood of a point. A slightly tighter cone does not
+# What a less likely apex must add to the log-likelihood of a point. A slightly tighter cone does not
 # add this much; a face that has found its spike does.
-_FREE_APEX_COST = 0.12
+_APEX_COST = 0.12
 _NEGATIVITY_COST = 20.0
 _MOST_NEGATIVITY = 0.03
 _SHARP_CAUTION = 0.1
@@ -47,9 +47,12 @@ class Search:
 
         def attempt(anchor: np.ndarray, apex: np.ndarray, edges: np.ndarray, move: bool) -> None:
             self.progress("Fitting the cone", min(len(tries) / (6 if sharp else 4), 1))
-            rival = max((one[0] for one in tries), default=-np.inf) + move * _FREE_APEX_COST
+            # With spare channels, an offset would hardly leave zero in the subspace by chance.
+            is_likely = not move and not anchor.any() and len(anchor) > len(apex)
+            cost = _APEX_COST * (move - is_likely)
+            rival = max((one[0] for one in tries), default=-np.inf) + cost
             cone = fit_faces(cloud, edges, apex, known.shape[1], move, caution, rival)
-            tries.append((_score(cloud, cone) - move * _FREE_APEX_COST, cone, anchor))
+            tries.append((_score(cloud, cone) - cost, cone, anchor))
 
         for anchor, apex in places:
             attempt(anchor, apex, extreme_edges(cloud, apex, known, caution), False)

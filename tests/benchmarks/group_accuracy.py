@@ -1,0 +1,206 @@
+"""Print the group ICA tables of docs/benchmarks.md. DEMIX_DATA names the folder of real images.
+
+python tests/benchmarks/group_accuracy.py [poster] [hard] [e_steps] [errors] [power] [fwe] [real]
+"""
+
+import itertools
+import sys
+import time
+from dataclasses import replace
+from unittest.mock import patch
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from group_suite import DATA, fit, part_of, poster_study, recovery, small_study, yeo_study
+from scipy.special import logsumexp
+from tables import show
+
+from napari_demix import Model, group_ica
+from napari_demix.group.approximations import E_STEPS
+from napari_demix.group.design import build_design
+from napari_demix.simulate.brain import sample_study
+
+BOTH = ("hierarchical", "tc-gica")
+
+
+def averaged(rows, keys, digits=3):
+    show(pd.DataFrame(rows).groupby(keys, sort=False).mean(), digits)
+
+
+def poster():
+    rows = []
+    for variance, n_subjects in itertools.product([0.5, 4], [10, 20, 60]):
+        truth = poster_study(n_subjects, variance, seed=n_subjects)
+        scans = truth.scans()
+        for method in BOTH:
+            study, order = fit(truth, scans, "group + visit", method=method)
+            error = ((study.test("group").effect[order] - truth.effect) ** 2).mean()
+            row = {"Scan variance": str(variance), "N": n_subjects, "Method": method}
+            rows.append(row | recovery(truth, study, order) | {"MSE of β": error})
+    averaged(rows, ["Scan variance", "N", "Method"])
+
+
+def hard():
+    rows = []
+    for seed in range(2):
+        studies = {
+            "Four artefacts per scan": replace(poster_study(10, 0.5, seed), n_artefacts=4),
+            "Yeo-7": yeo_study(seed),
+            "Yeo-7, overlapping, courses r = 0.3": yeo_study(seed, 1.5, course_correlation=0.3),
+        }
+        for name, truth in studies.items():
+            effect = 0.6 * truth.networks.max() * part_of(truth, 0.3, seed)
+            truth = replace(truth, effect=effect)
+            scans, place = truth.scans(), effect.any(axis=0)
+            for method in BOTH:
+                study, order = fit(truth, scans, method=method)
+                rejected = study.test("group").p[order] < 0.05
+                row = {"Study": name, "Method": method} | recovery(truth, study, order)
+                row["False, other networks"] = np.delete(rejected, seed, 0)[:, place].mean()
+                row["False, own map"] = rejected[seed, truth.mask & ~place].mean()
+                rows.append(row)
+    averaged(rows, ["Study", "Method"])
+
+
+def literal(log_joint, scores):
+    """The sum over all m^q joint states."""
+    q, m, _ = log_joint.shape
+    states = np.array(list(itertools.product(range(m), repeat=q)))
+    chosen = (states[..., None] == np.arange(m)).reshape(len(states), -1).astype(float)
+    logs = chosen @ log_joint.reshape(q * m, -1)
+    evidence = logsumexp(logs, axis=0)
+    return (chosen.T @ np.exp(logs - evidence)).reshape(log_joint.shape), evidence.sum()
+
+
+def e_steps():
+    rows = []
+    for q in (3, 5, 10):
+        truth = poster_study(10, 0.5, q, q)
+        scans = truth.scans()
+        for name in ("exact", "subspace", "stochastic", "enumerated"):
+            marks = {}
+
+            def mark(stage, fraction, marks=marks):
+                marks.setdefault(stage, time.perf_counter())
+
+            with patch.dict(E_STEPS, {"exact": literal} if name == "enumerated" else {}):
+                model = Model(e_step="exact" if name == "enumerated" else name)
+                study, order = fit(truth, scans, model=model, progress=mark)
+            row = {"q": q, "E-step": name, "Iterations": len(study.trace) - 1}
+            row["Seconds"] = marks["Separating overlaps"] - marks["Fitting the model"]
+            rows.append(row | {"Population": recovery(truth, study, order)["Population"]})
+    show(pd.DataFrame(rows).set_index("q"), 3)
+
+
+def relabelled(study, formula, rng):
+    """The same fit with subjects put in random groups, and their visits in random order."""
+    table = study.covariates.copy()
+    subjects = pd.factorize(table["subject"])[0]
+    table["group"] = (rng.permutation(subjects.max() + 1) % 2)[subjects]
+    if "visit" in table:
+        table["visit"] = table.groupby("subject")["visit"].transform(rng.permutation)
+    return replace(study, design=build_design(table, formula, study.scans))
+
+
+def errors(methods=("hierarchical",)):
+    """Every study has two visits, or three of which a quarter are missed."""
+    base, formula, rows = small_study(0), "group + visit", []
+
+    def strong(share):
+        return {"n_subjects": 60, "effect": part_of(base, share), "visit_effect": part_of(base, share)}
+
+    cases = {
+        "Strong effect in 25% of a network": strong(0.25),
+        "Strong effect in 70% of a network": strong(0.7),
+        "Random gain and network amplitude": {"amplitude_spread": 0.2},
+        "One group twice as noisy": {"noise": (1.0, 2.0)},
+        "Larger variance inside networks": {"scan_spread": 0.1 + 0.3 * base.networks, "subject_spread": 0.1 + 0.3 * base.networks},
+        "Smooth noise with artefacts": {"smoothness": 1.0, "n_artefacts": 4},
+        "Missing visits": {"n_visits": 3},
+        "10 subjects": {"n_subjects": 10},
+    }
+    for (name, changes), seed in itertools.product(cases.items(), range(8)):
+        truth, rng = small_study(seed, **{"n_visits": 2} | changes), np.random.default_rng(seed)
+        kept = np.flatnonzero(rng.random(len(truth.covariates)) > 0.25 * (name == "Missing visits"))
+        scans = [truth.scan(k).data for k in kept]
+        unaffected = np.broadcast_to(truth.effect, truth.networks.shape) == 0
+        inside = (truth.networks > 0) & unaffected
+        if "effect" in changes:
+            inside[1:] = False
+        # Where voxels err together, a study is one draw, so it is tested under many labellings.
+        n_labellings = 25 if {"amplitude_spread", "smoothness"} & set(changes) else 0
+        for method in methods:
+            study, order = fit(truth, scans, formula, truth.covariates.iloc[kept], method=method)
+            for one in [relabelled(study, formula, rng) for _ in range(n_labellings)] or [study]:
+                row = {"Condition": name, "Method": method}
+                for term, kind in [("group", "Between"), ("visit", "Within")]:
+                    rejected = one.test(term).p[order] < 0.05
+                    row[f"{kind}, inside"] = rejected[inside].mean()
+                    row[f"{kind}, outside"] = rejected[truth.networks == 0].mean()
+                rows.append(row)
+    averaged(rows, ["Condition", "Method"])
+
+
+def published():
+    errors(["published"])
+
+
+def power():
+    base, rows = small_study(0), []
+    cases = {
+        "25% of a network": {"effect": 0.25 * part_of(base, 0.25)},
+        "A whole network": {"effect": 0.25 * part_of(base, 1)},
+        "25%, with four artefacts": {"effect": 0.25 * part_of(base, 0.25), "n_artefacts": 4},
+    }
+    for (name, changes), seed in itertools.product(cases.items(), range(20)):
+        truth, row = small_study(seed, **changes), {"Effect": name}
+        scans = truth.scans()
+        for method in BOTH:
+            study, order = fit(truth, scans, method=method)
+            row[method] = (study.test("group").p[order][truth.effect > 0] < 0.05).mean()
+        rows.append(row)
+    averaged(rows, "Effect")
+
+
+def fwe():
+    """200 null studies with smooth noise, an artefact, a nuisance covariate and missing visits."""
+    rows = []
+    for seed in range(200):
+        changes = {"n_subjects": 14, "n_visits": 2, "n_frames": 40, "n_artefacts": 1}
+        truth = small_study(seed, (20, 20, 2), smoothness=1.0, amplitude_spread=0.1, **changes)
+        kept = np.flatnonzero(np.random.default_rng(seed).random(28) > 0.1)
+        scans = [truth.scan(k).data for k in kept]
+        study, _ = fit(truth, scans, "group + visit + age", truth.covariates.iloc[kept], warn=False)
+        for term, cluster_p in itertools.product(["group", "visit"], [None, 0.01]):
+            result = study.test(term, permutations=200, cluster_p=cluster_p, seed=seed)
+            row = {"Term": term, "Statistic": "cluster mass" if cluster_p else "voxel"}
+            rows.append(row | {"Rejections of 200": int(np.nanmin(result.p_fwe) <= 0.05)})
+    show(pd.DataFrame(rows).groupby(["Term", "Statistic"], sort=False).sum())
+
+
+def real():
+    folder, rng = DATA / "haxby", np.random.default_rng(0)
+    labels = np.loadtxt(folder / "attributes_literal.txt", str, usecols=0).reshape(12, -1)
+    for kind in ("1slice", "25mm"):
+        table = pd.DataFrame({"subject": range(12), "group": [0, 1] * 6})
+        paths = sorted(folder.glob(f"run*_{kind}.nii.gz"))
+        scans = [nib.Nifti1Image.from_bytes(nib.load(path).to_bytes()) for path in paths]
+        study = group_ica(scans, table, mask=folder / f"mask_{kind}.nii.gz", n_components=8)
+        r = [np.corrcoef(labels[k] != "rest", study.time_courses(k).T)[0, 1:] for k in range(12)]
+        rates = np.mean([relabelled(study, "group", rng).test("group").p < 0.05 for _ in range(300)], axis=0)
+        inside = study.membership > 0.5
+        print(f"haxby {kind}: stimulus r {np.abs(np.mean(r, axis=0)).max():.2f}; false positives")
+        print(f"  inside {rates[inside].mean():.3f}, outside {rates[~inside & study.mask].mean():.3f}")
+
+    truth = sample_study()
+    found = group_ica(truth.scans(), truth.covariates).test("group").p_fdr < 0.05
+    hits = (found & truth.effect.any(axis=0)).sum(axis=(1, 2, 3)).max()
+    dice = 2 * hits / (found.sum() + np.count_nonzero(truth.effect))
+    print(f"sample study: Dice {dice:.2f}, {found.sum() - hits} of {found.sum()} voxels false")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (poster, hard, e_steps, errors, published, power, fwe, real)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

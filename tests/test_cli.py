@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from napari_demix import read_image, unmix
+from napari_demix import Model, read_image, unmix
 from napari_demix.cli import main
 from napari_demix.io import tiff
 from napari_demix.io.nifti import to_nifti
@@ -60,6 +60,18 @@ def test_ica_writes_maps_on_the_scans_grid(study_folder, planted, tmp_path):
         assert maps.shape == (24, 24, 2, 3)
     found = (maps.get_fdata() < 0.05).any(axis=3)
     assert found[planted.effect[0] > 0].mean() > 0.8 > 0.02 > found[planted.effect[0] == 0].mean()
+
+
+def test_ica_options_and_a_fit_that_did_not_converge(study_folder, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("napari_demix.api.group_ica.Model", lambda: Model(max_iterations=1))
+    options = ["--contrast", "group[control] - group[patient]", "--permutations", 100]
+    options += ["--smoothing", 4, "--high-pass", 0.01, "--out", tmp_path]
+    assert demix("ica", study_folder / "study.csv", *options) == 0
+    assert "did not converge" in capsys.readouterr().err
+    names = "group_z", "group_control_minus_group_patient_z", "group_p_fwe"
+    z, reverse, p_fwe = (nib.load(tmp_path / f"{name}.nii.gz").get_fdata() for name in names)
+    np.testing.assert_allclose(z, -reverse, atol=1e-5)
+    assert p_fwe.min() == pytest.approx(0.01)
 
 
 def test_errors_are_one_line_and_nothing_is_lost(cells, study_folder, tmp_path, capsys):

@@ -108,14 +108,21 @@ def errors(methods=("hierarchical",)):
     base, formula, rows = small_study(0), "group + visit", []
 
     def strong(share):
-        return {"n_subjects": 60, "effect": part_of(base, share), "visit_effect": part_of(base, share)}
+        return {
+            "n_subjects": 60,
+            "effect": part_of(base, share),
+            "visit_effect": part_of(base, share),
+        }
 
     cases = {
         "Strong effect in 25% of a network": strong(0.25),
         "Strong effect in 70% of a network": strong(0.7),
         "Random gain and network amplitude": {"amplitude_spread": 0.2},
         "One group twice as noisy": {"noise": (1.0, 2.0)},
-        "Larger variance inside networks": {"scan_spread": 0.1 + 0.3 * base.networks, "subject_spread": 0.1 + 0.3 * base.networks},
+        "Larger variance inside networks": {
+            "scan_spread": 0.1 + 0.3 * base.networks,
+            "subject_spread": 0.1 + 0.3 * base.networks,
+        },
         "Smooth noise with artefacts": {"smoothness": 1.0, "n_artefacts": 4},
         "Missing visits": {"n_visits": 3},
         "10 subjects": {"n_subjects": 10},
@@ -148,10 +155,14 @@ def published():
 
 def power():
     base, rows = small_study(0), []
+    local = {"effect": 0.25 * part_of(base, 0.25)}
+    patchy = local | {"n_artefacts": 4, "patchy_artefacts": True}
     cases = {
-        "25% of a network": {"effect": 0.25 * part_of(base, 0.25)},
+        "25% of a network": local,
         "A whole network": {"effect": 0.25 * part_of(base, 1)},
-        "25%, with four artefacts": {"effect": 0.25 * part_of(base, 0.25), "n_artefacts": 4},
+        "25%, four patchy artefacts of 2× power": patchy,
+        "25%, four patchy artefacts of 10× power": patchy | {"artefact_power": 10},
+        "25%, four network-sized blobs of 2× power": local | {"n_artefacts": 4},
     }
     for (name, changes), seed in itertools.product(cases.items(), range(20)):
         truth, row = small_study(seed, **changes), {"Effect": name}
@@ -188,10 +199,14 @@ def real():
         scans = [nib.Nifti1Image.from_bytes(nib.load(path).to_bytes()) for path in paths]
         study = group_ica(scans, table, mask=folder / f"mask_{kind}.nii.gz", n_components=8)
         r = [np.corrcoef(labels[k] != "rest", study.time_courses(k).T)[0, 1:] for k in range(12)]
-        rates = np.mean([relabelled(study, "group", rng).test("group").p < 0.05 for _ in range(300)], axis=0)
+        rates = np.mean(
+            [relabelled(study, "group", rng).test("group").p < 0.05 for _ in range(300)], axis=0
+        )
         inside = study.membership > 0.5
         print(f"haxby {kind}: stimulus r {np.abs(np.mean(r, axis=0)).max():.2f}; false positives")
-        print(f"  inside {rates[inside].mean():.3f}, outside {rates[~inside & study.mask].mean():.3f}")
+        print(
+            f"  inside {rates[inside].mean():.3f}, outside {rates[~inside & study.mask].mean():.3f}"
+        )
 
     truth = sample_study()
     found = group_ica(truth.scans(), truth.covariates).test("group").p_fdr < 0.05
@@ -201,6 +216,8 @@ def real():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (poster, hard, e_steps, errors, published, power, fwe, real)}
+    parts = {
+        part.__name__: part for part in (poster, hard, e_steps, errors, published, power, fwe, real)
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -52,7 +52,9 @@ def yeo_study(seed, blur=0.0, **changes):
     labels = atlas.get_fdata().round()
     networks = np.stack([labels == k for k in range(1, 8)]).astype(float)
     if blur:
-        networks = np.maximum(networks, ndimage.gaussian_filter(networks, (0, blur, blur, blur)) > 0.08)
+        networks = np.maximum(
+            networks, ndimage.gaussian_filter(networks, (0, blur, blur, blur)) > 0.08
+        )
     study = SimulatedStudy(networks * (labels > 0), 5000.0 * (labels > 0), atlas.affine, seed=seed)
     return replace(study, n_subjects=30, subject_spread=0.2, scan_spread=0.15, **changes)
 
@@ -77,7 +79,9 @@ def recovery(truth, study, order):
     grand = truth.networks + truth.effect / 2 + truth.visit_effect * (truth.n_visits - 1) / 2
     drift = nuisance_basis(np.ones(truth.n_frames, bool), truth.frame_time, (None, None), None)
     high_pass = np.eye(truth.n_frames) - drift @ drift.T
-    courses = [r(truth.time_courses(k).T @ high_pass, study.time_courses(k).T[order]) for k in scans]
+    courses = [
+        r(truth.time_courses(k).T @ high_pass, study.time_courses(k).T[order]) for k in scans
+    ]
     return {
         "Population": r(grand[:, mask], study.population[order][:, mask]),
         "Mean of true maps": r(grand[:, mask], true_maps.mean(axis=0)),

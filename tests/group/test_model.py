@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 from scipy.stats import multivariate_normal, ortho_group
 
 from napari_demix import Model
-from napari_demix.group import model
+from napari_demix.group import approximations, model
 
 
 def enumerated(data, mixings, subjects, parameters, noise):
@@ -77,6 +77,27 @@ def test_e_step_matches_the_hint_toolbox(data):
     posterior = model.e_step(model.summarise(maps, np.arange(30) // 3), parameters)
     np.testing.assert_allclose(posterior.mean, hint["it1_s0"], atol=1e-11)
     np.testing.assert_allclose(posterior.states, hint["it1_post"], atol=1e-11)
+
+
+@pytest.mark.parametrize("m", [2, 3])
+def test_subspace_e_step_sums_over_states_with_at_most_one_active_component(rng, m):
+    log_joint = rng.normal(0, 3, (4, m, 9))
+    states = np.array(
+        [s for s in itertools.product(range(m), repeat=4) if np.count_nonzero(s) <= 1]
+    )
+    logs = log_joint[range(4), states].sum(axis=1)
+    expected = np.einsum(
+        "sv,sqm->qmv", np.exp(logs - logsumexp(logs, axis=0)), states[..., None] == np.arange(m)
+    )
+    found, evidence = approximations.subspace(log_joint, log_joint)
+    np.testing.assert_allclose(found, expected, atol=1e-12)
+    assert evidence == pytest.approx(logsumexp(logs, axis=0).sum())
+
+
+def test_stochastic_e_step_follows_rule_f():
+    scores = np.array([[[-1, 1, 2, 3.1, 4], [-5, -3, -2, -2, 0.5]]])
+    states, _ = approximations.stochastic(np.zeros((1, 2, 5)), scores)
+    assert states[0, 1].tolist() == [0, 0, 0.5, 1, 1]
 
 
 def test_em_climbs_to_the_true_parameters(rng):

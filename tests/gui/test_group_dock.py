@@ -2,6 +2,8 @@ import nibabel as nib
 import numpy as np
 import pytest
 
+from napari_demix import Model
+
 
 @pytest.fixture
 def user(open_dock):
@@ -60,6 +62,14 @@ def test_a_study_from_a_table_to_exported_maps(
     user.wait()
     exported = np.moveaxis(nib.load(tmp_path / "group_z.nii.gz").get_fdata(), -1, 0)
     np.testing.assert_allclose(exported, user.controller.results[0].z, atol=1e-5)
+
+
+def test_a_fit_that_did_not_converge_says_so(user, study_folder, monkeypatch):
+    monkeypatch.setattr("napari_demix.api.group_ica.Model", lambda: Model(max_iterations=1))
+    user.view.table.line_edit.value = str(study_folder / "study.csv")
+    user.wait()
+    user.run()
+    assert "did not converge" in user.message
 
 
 def test_scans_as_layers_and_files_with_a_drawn_mask(user, viewer, study_folder, monkeypatch):

@@ -55,18 +55,26 @@ def export_fit(fit: "Fit", folder: Path, progress: Progress = silent) -> list[Pa
     return write_files(folder, writers)
 
 
-STUDY_FILES = ("population.nii.gz", "mask.nii.gz", "mean.nii.gz", "time_courses.csv")
+STUDY_FILES = (
+    "population.nii.gz",
+    "membership.nii.gz",
+    "mask.nii.gz",
+    "mean.nii.gz",
+    "time_courses.csv",
+)
 
 
 def export_study(study: "Study", results: Sequence["TestResult"], folder: Path) -> list[Path]:
     """Write maps as (x, y, z, components) on the first scan's grid, and the time courses."""
-    population, mask, mean, courses = STUDY_FILES
+    population, membership, mask, mean, courses = STUDY_FILES
     maps = {population: study.population, mask: study.mask.astype(np.uint8), mean: study.mean_image}
+    maps[membership] = study.membership
     prefixes: list[str] = []
     for result in results:
-        prefix = file_name(result.name.replace(":", "_x_"))
+        prefix = file_name(result.name.replace(":", "_x_").replace(" - ", " minus "))
         prefixes.append(f"{prefix}_{len(prefixes) + 1}" if prefix in prefixes else prefix)
         kinds = {"effect": result.effect, "z": result.z, "p": result.p, "p_fdr": result.p_fdr}
+        kinds |= {"p_fwe": result.p_fwe}
         for kind, values in (kinds | {"significant": result.significant()}).items():
             if values is not None:
                 maps[f"{prefixes[-1]}_{kind}.nii.gz"] = values.astype(np.float32)

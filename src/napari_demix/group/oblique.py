@@ -1,6 +1,6 @@
 """A last step that lets networks overlap each other, and a scan's own artefacts.
 
-Orthonormal A_k makes a scan's maps uncorrelated. Where sources overlap, each map then holds a little
+Orthonormal A_k makes a scan's maps uncorrelated. Where sources overlap, each map then holds some
 of the others, and an effect in one network shows in all. The condition here is instead that, where
 source i is absent, map i does not follow any other source. An effect inside a network does not
 enter that condition at all.

@@ -48,7 +48,9 @@ def group_pca(
     return maps
 
 
-def quartimax(maps: np.ndarray, rotation: np.ndarray, tolerance: float = 1e-6) -> tuple[np.ndarray, float]:
+def quartimax(
+    maps: np.ndarray, rotation: np.ndarray, tolerance: float = 1e-6
+) -> tuple[np.ndarray, float]:
     """Rotate white maps to the nearest maximum of their mean fourth power; also return that."""
     score = 0.0
     for _ in range(200):

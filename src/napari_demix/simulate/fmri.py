@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import ndimage
 
 from napari_demix.io import Image
+from napari_demix.simulate.mixture import texture
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,10 @@ class SimulatedStudy:
     """The Gaussian σ of the noise and of the maps' variation, in voxels."""
     n_artefacts: int = 0
     """Sources that each scan has to itself."""
+    artefact_power: float = 2.0
+    """Of each, as a multiple of a network's."""
+    patchy_artefacts: bool = False
+    """Whether each is scattered over a tenth of the brain, or is one blob as wide as a network."""
     course_correlation: float = 0.0
     seed: int = 0
 
@@ -112,13 +117,16 @@ class SimulatedStudy:
         return (slow - slow.mean(axis=0)) / slow.std(axis=0)
 
     def _artefacts(self, rng: np.random.Generator) -> np.ndarray:
-        """(artefacts, voxels in the brain) blobs, each with more power than a typical network."""
+        """(artefacts, voxels in the brain) maps."""
         places = np.argwhere(self.mask.T)
         centres = places[rng.integers(len(places), size=self.n_artefacts)]
         width = 0.1 * max(self.mask.shape)
         blobs = np.exp(-((places - centres[:, None]) ** 2).sum(axis=2) / (2 * width**2))
+        if self.patchy_artefacts:
+            fields = np.stack([texture(self.mask.T.shape, 1.5, rng)[self.mask.T] for _ in blobs])
+            blobs = np.maximum(fields - np.percentile(fields, 90, axis=1, keepdims=True), 0)
         power = (self.networks[:, self.mask] ** 2).sum(axis=1).mean()
-        return blobs * np.sqrt(2 * power / (blobs**2).sum(axis=1, keepdims=True))
+        return blobs * np.sqrt(self.artefact_power * power / (blobs**2).sum(axis=1, keepdims=True))
 
 
 def slab_study(shape: tuple[int, int, int] = (24, 24, 2), n_networks: int = 3) -> SimulatedStudy:

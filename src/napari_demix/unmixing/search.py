@@ -10,8 +10,8 @@ from napari_demix.unmixing.exact import exact_cone
 from napari_demix.unmixing.faces import Cone, fit_faces
 from napari_demix.unmixing.start import channel_cone, extreme_edges
 
-# What a less likely apex must add to the log-likelihood of a point. A slightly tighter cone does not
-# add this much; a face that has found its spike does.
+# What a less likely apex must add to the log-likelihood of a point. A slightly tighter cone does
+# not add this much; a face that has found its spike does.
 _APEX_COST = 0.12
 _NEGATIVITY_COST = 20.0
 _MOST_NEGATIVITY = 0.03

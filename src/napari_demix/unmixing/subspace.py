@@ -87,16 +87,17 @@ class Moments:
     def _has_structure(self, centre: np.ndarray, index: int, ratio: float) -> bool:
         """Whether a principal direction has large structures, or small ones that stand out."""
         direction = np.linalg.eigh(self._about(centre))[1][:, ::-1][:, index] @ self._whitener
-        fine, coarse = (
+        fine, middle, coarse = (
             (direction @ (bins.means - self.mean[:, None])) ** 2
             * bins.counts
             / (direction**2 @ self._noise.variance(bins.means))
-            for bins in (self._levels[4], self._levels[16])
+            for bins in (self._levels[4], self._levels[8], self._levels[16])
         )
         is_broad = (
             len(coarse) > 4 and coarse.mean() > (ratio + 6 / len(coarse) ** 0.5) * fine.mean()
         )
-        return bool(is_broad or (fine > 25 * fine.mean()).sum() >= 3)
+        peaks = max((fine > 25 * fine.mean()).sum(), (middle > 20 * fine.mean()).sum())
+        return bool(is_broad or peaks >= 3)
 
     def most_sources(self, centre: np.ndarray) -> int:
         """How many directions are more than noise."""

@@ -1,6 +1,6 @@
 """Print the group ICA tables of docs/benchmarks.md. DEMIX_DATA names the folder of real images.
 
-python tests/benchmarks/group_accuracy.py [poster] [hard] [e_steps] [errors] [power] [fwe] [real]
+python tests/benchmarks/group_accuracy.py [NAME OF A FUNCTION BELOW ...]
 """
 
 import itertools
@@ -12,6 +12,7 @@ from unittest.mock import patch
 import nibabel as nib
 import numpy as np
 import pandas as pd
+import statsmodels.api as sm
 from group_suite import DATA, fit, part_of, poster_study, recovery, small_study, yeo_study
 from scipy.special import logsumexp
 from tables import show
@@ -215,9 +216,29 @@ def real():
     print(f"sample study: Dice {dice:.2f}, {found.sum() - hits} of {found.sum()} voxels false")
 
 
+def reference():
+    """32 voxels of a study with missing visits against MixedLM, and of one visit against OLS."""
+    for n_visits in (3, 1):
+        truth = small_study(0, n_subjects=30, n_visits=n_visits)
+        kept = np.flatnonzero(np.random.default_rng(0).random(30 * n_visits) > 0.2)
+        table = truth.covariates.iloc[kept]
+        study, _ = fit(truth, [truth.scan(k).data for k in kept], None, table)
+        values = np.array([study.scan_maps(k)[0, ::2, 16].ravel() for k in range(len(kept))])
+        result, gaps = study.test("group"), []
+        column = study.design.columns.index("group[T.patient]")
+        effects, errors = (m[0, ::2, 16].ravel() for m in (result.effect, result.standard_error))
+        for y, effect, error in zip(values.T.astype(float), effects, errors, strict=True):
+            if n_visits > 1:
+                other = sm.MixedLM(y, study.design.matrix, study.design.subjects).fit(
+                    method="powell"
+                )
+            else:
+                other = sm.OLS(y, study.design.matrix).fit()
+            gaps.append([(effect - other.params[column]) / error, error / other.bse[column] - 1])
+        print(f"{n_visits} visits: effects and errors within {np.abs(gaps).max(axis=0)} of an SE")
+
+
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part for part in (poster, hard, e_steps, errors, published, power, fwe, real)
-    }
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    parts = poster, hard, e_steps, errors, published, power, fwe, real, reference
+    for name in sys.argv[1:] or [part.__name__ for part in parts]:
+        {part.__name__: part for part in parts}[name]()

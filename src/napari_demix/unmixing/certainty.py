@@ -19,19 +19,21 @@ def support(cloud: Cloud, cone: Cone) -> np.ndarray:
     return shares.min(axis=0).astype(float)
 
 
-def uncertainty(cloud: Cloud, cone: Cone) -> np.ndarray:
+def uncertainty(cloud: Cloud, cone: Cone, is_faint: bool) -> np.ndarray:
     """For each spectrum, the angle in degrees by which it could turn without the data objecting.
 
     Edge k can take up or shed some of source i as far as the points that have k and lack i can
-    resolve. Where there are none, only the non-negativity of its spectrum stops it.
+    resolve. Where there are none, only the non-negativity of its spectrum stops it. The same
+    goes for the noisiest source if it ``is_faint``: its pure pixels may be lost in the noise.
     """
     spectra = cloud.subspace.basis @ np.linalg.inv(cone.demixing)
     lengths = np.linalg.norm(spectra, axis=0)
+    unseen = np.median(cone.sigmas, axis=1).argmax() if is_faint else None
     squares = np.zeros(len(lengths))
     for k, spectrum in enumerate(spectra.T):
         for i, other in enumerate(spectra.T):
             if i != k:
-                tilt = min(_resolution(cone, i, k), _room(spectrum, other))
+                tilt = min(np.inf if k == unseen else _resolution(cone, i, k), _room(spectrum, other))
                 squares[k] += _turn(spectrum, -tilt * other) ** 2
     # The direction that is a source's own may be no more distinct than those left out.
     rows = cone.demixing

@@ -83,7 +83,8 @@ def fit_cone(
     if not mixing.any(axis=0).all():
         raise InputError(f"The data do not form a cone of {n_sources} non-negative sources.")
     shift = subspace.basis @ (cone.apex - subspace.projector @ (anchor - subspace.centre))
-    uncertainty = certainty.uncertainty(cloud, cone)
+    is_faint = moments.is_smooth and strengths[n_sources - 1] < 3 * moments.chance
+    uncertainty = certainty.uncertainty(cloud, cone, is_faint)
     uncertainty[:n_known] = 0
     return Estimate(mixing, anchor + shift, uncertainty, certainty.support(cloud, cone), strengths)
 

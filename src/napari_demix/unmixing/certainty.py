@@ -33,7 +33,9 @@ def uncertainty(cloud: Cloud, cone: Cone, is_faint: bool) -> np.ndarray:
     for k, spectrum in enumerate(spectra.T):
         for i, other in enumerate(spectra.T):
             if i != k:
-                tilt = min(np.inf if k == unseen else _resolution(cone, i, k), _room(spectrum, other))
+                tilt = min(
+                    np.inf if k == unseen else _resolution(cone, i, k), _room(spectrum, other)
+                )
                 squares[k] += _turn(spectrum, -tilt * other) ** 2
     # The direction that is a source's own may be no more distinct than those left out.
     rows = cone.demixing

@@ -9,7 +9,6 @@ import time
 from dataclasses import replace
 from unittest.mock import patch
 
-import nibabel as nib
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
@@ -197,8 +196,7 @@ def real():
     for kind in ("1slice", "25mm"):
         table = pd.DataFrame({"subject": range(12), "group": [0, 1] * 6})
         paths = sorted(folder.glob(f"run*_{kind}.nii.gz"))
-        scans = [nib.Nifti1Image.from_bytes(nib.load(path).to_bytes()) for path in paths]
-        study = group_ica(scans, table, mask=folder / f"mask_{kind}.nii.gz", n_components=8)
+        study = group_ica(paths, table, mask=folder / f"mask_{kind}.nii.gz", n_components=8)
         r = [np.corrcoef(labels[k] != "rest", study.time_courses(k).T)[0, 1:] for k in range(12)]
         rates = np.mean(
             [relabelled(study, "group", rng).test("group").p < 0.05 for _ in range(300)], axis=0

@@ -65,5 +65,8 @@ def test_rows_are_joined_by_name_not_position():
     assert rows_for(by_subject, names, True)["x"].tolist() == [3, 2, 1]
     with pytest.raises(InputError, match=r"No row .* sub-011"):
         rows_for(by_subject, [*names[1:], "sub-011.nii"], True)
+    counted = pd.DataFrame({"subject": [0, 0, 1, 1, 2, 2], "x": range(6)})
+    assert rows_for(counted, [f"scan_{k}.nii" for k in range(6)], True).equals(counted)
+    assert rows_for(counted[::2], ["2.nii", "0.nii", "1.nii"], True)["x"].tolist() == [4, 0, 2]
     with pytest.raises(InputError, match="3 rows for 2 scans"):
         rows_for(by_subject, ["scan 1", "scan 2"], False)

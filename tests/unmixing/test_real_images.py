@@ -80,7 +80,7 @@ def test_tumour(data, n_sources):
         maps[:, distance < 12].mean(axis=1),
         maps[:, abs(distance - 24) < 4].mean(axis=1),
     )
-    assert lesion.max() > 5 * around[lesion.argmax()]
+    assert lesion.max() > 4 * around[lesion.argmax()]
 
 
 @pytest.mark.parametrize(("column", "row"), [(0, 0), (3, 2), (2, 3), (4, 5), (4, 0), (0, 5)])

@@ -17,6 +17,7 @@ _ROLES = {
     "subject": ("subject", "participant_id", "subject_id", "participant"),
     "visit": ("visit",),
 }
+_SUBJECT = ("sub", "subj", "subject")
 
 
 def load_covariates(source: Any) -> pd.DataFrame:
@@ -55,7 +56,7 @@ def rows_for(table: pd.DataFrame, names: Sequence[str], named: bool) -> pd.DataF
     """
     if named and "path" in table:
         rows = [_row_by_path(table, name) for name in names]
-    elif named and "subject" in table and any(_subject_rows(table, name) for name in names):
+    elif named and "subject" in table and _names_hold_subjects(table, names):
         rows = _rows_by_subject(table, names)
     elif len(table) == len(names):
         rows = list(range(len(table)))
@@ -109,8 +110,14 @@ def _mentions(name: str, value: Any, prefixes: tuple[str, ...]) -> bool:
 
 
 def _subject_rows(table: pd.DataFrame, name: str) -> list[int]:
-    prefixes = ("sub", "subj", "subject")
-    return [row for row, value in enumerate(table["subject"]) if _mentions(name, value, prefixes)]
+    return [row for row, value in enumerate(table["subject"]) if _mentions(name, value, _SUBJECT)]
+
+
+def _names_hold_subjects(table: pd.DataFrame, names: Sequence[str]) -> bool:
+    """A number in a name may be a mere counter, unless it is marked or mostly names one subject."""
+    found = [table["subject"].iloc[_subject_rows(table, name)].nunique() for name in names]
+    is_marked = any(set(_words(part)) & set(_SUBJECT) for part in _parts(names[0])[:3])
+    return any(found) and (is_marked or found.count(1) >= 0.75 * len(names))
 
 
 def _rows_by_subject(table: pd.DataFrame, names: Sequence[str]) -> list[int]:

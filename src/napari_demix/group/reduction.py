@@ -103,8 +103,9 @@ def reduce_study(
     gains = preparation.gains(surveys, common, names)
     factors = np.ones(len(names)) if gains is None else gains
     pairs = list(zip(surveys, factors, strict=True))
-    spread = np.sqrt(sum(one.variance * factor**2 for one, factor in pairs) / len(names))
-    mean = sum(one.mean * factor for one, factor in pairs) / len(names)
+    zero = np.zeros(len(common))
+    spread = np.sqrt(sum((one.variance * factor**2 for one, factor in pairs), zero) / len(names))
+    mean = sum((one.mean * factor for one, factor in pairs), zero) / len(names)
     common &= spread > 0
 
     def reduce(k: int) -> Reduction:
@@ -125,7 +126,7 @@ def reduce_study(
         typical = int(np.median([scan.rank for scan in scans]))
         n_components = min(typical, _MOST_AUTOMATIC, *kept)
     _require_dimensions(kept, names, n_components, "independent signals in the mask")
-    anatomy = spread if gains is None else np.asarray(mean)
+    anatomy = spread if gains is None else mean
     return ReducedStudy(
         scans, common, spread[common], anatomy, gains is not None, n_components, is_count_open
     )

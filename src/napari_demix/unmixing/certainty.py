@@ -19,16 +19,17 @@ def support(cloud: Cloud, cone: Cone) -> np.ndarray:
     return shares.min(axis=0).astype(float)
 
 
-def uncertainty(cloud: Cloud, cone: Cone, is_faint: bool) -> np.ndarray:
+def uncertainty(cloud: Cloud, cone: Cone, weakest: float) -> np.ndarray:
     """For each spectrum, the angle in degrees by which it could turn without the data objecting.
 
     Edge k can take up or shed some of source i as far as the points that have k and lack i can
     resolve. Where there are none, only the non-negativity of its spectrum stops it. The same
-    goes for the noisiest source if it ``is_faint``: its pure pixels may be lost in the noise.
+    goes for the noisiest source if the ``weakest`` direction is under three times as strong as
+    chance: its pure pixels may be lost in the noise.
     """
     spectra = cloud.subspace.basis @ np.linalg.inv(cone.demixing)
     lengths = np.linalg.norm(spectra, axis=0)
-    unseen = np.median(cone.sigmas, axis=1).argmax() if is_faint else None
+    unseen = np.median(cone.sigmas, axis=1).argmax() if weakest < 3 else None
     squares = np.zeros(len(lengths))
     for k, spectrum in enumerate(spectra.T):
         for i, other in enumerate(spectra.T):
@@ -42,6 +43,8 @@ def uncertainty(cloud: Cloud, cone: Cone, is_faint: bool) -> np.ndarray:
     strength = np.average(cone.amounts**2, axis=1, weights=cloud.counts) / (rows**2).sum(axis=1)
     own = 1 / (np.linalg.norm(np.linalg.pinv(spectra), axis=1) * lengths)
     squares += (own * np.minimum(cloud.subspace.leftover / strength, 1) ** 0.5) ** 2
+    if weakest < 1:  # what tells the most alike spectra apart is then mostly noise
+        squares += np.where(own < 1.25 * own.min(), own, 0) ** 2
     return np.minimum(np.degrees(np.sqrt(squares)), 90)
 
 

@@ -83,8 +83,8 @@ def fit_cone(
     if not mixing.any(axis=0).all():
         raise InputError(f"The data do not form a cone of {n_sources} non-negative sources.")
     shift = subspace.basis @ (cone.apex - subspace.projector @ (anchor - subspace.centre))
-    is_faint = moments.is_smooth and strengths[n_sources - 1] < 3 * moments.chance
-    uncertainty = certainty.uncertainty(cloud, cone, is_faint)
+    weakest = strengths[n_sources - 1] / moments.chance if moments.is_smooth else np.inf
+    uncertainty = certainty.uncertainty(cloud, cone, weakest)
     uncertainty[:n_known] = 0
     return Estimate(mixing, anchor + shift, uncertainty, certainty.support(cloud, cone), strengths)
 

@@ -121,7 +121,7 @@ def test_colocalisation_is_not_removed(rng):
 def test_an_edge_that_the_data_do_not_determine_is_reported(rng):
     nested = 500 * blobs(rng, 1)[0]
     around = 500 * blobs(rng, 1)[0] + nested * np.exp(0.4 * texture((160, 160), 3, rng))
-    with pytest.warns(UserWarning, match="spectrum of source 1 open"):
+    with pytest.warns(UserWarning, match="spectrum open .* for source 1:"):
         fit = unmix(detect(np.tensordot(spectra(4, 2), [nested, around], 1), rng))
     assert fit.determined.tolist() == [False, True]
     assert fit.support[0] < 0.1 < fit.support[1]
@@ -166,6 +166,7 @@ def test_the_users_axis_wins(spectral):
         (lambda x: x, {"mask": np.eye(192)}, "too scattered"),
         (lambda x: x, {"method": "magic"}, "Unknown method"),
         (lambda x: x, {"channel_axis": 3}, "no axis 3"),
+        (lambda x: x[:3] * (np.indices((192, 192)) % 20 == 0).all(0), {}, "isolated pixels"),
         (lambda x: x * np.nan, {}, "No pixel is finite"),
         (lambda x: x.reshape(4, 6, 192, 192), {}, "channel axis"),
         (lambda x: np.random.default_rng(0).normal(9, 1, (3, 99, 99)), {}, "nothing but noise"),

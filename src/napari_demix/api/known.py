@@ -84,17 +84,20 @@ def match_channels(
             raise InputError(f"{what} has nothing at {listed} nm, where the image has channels.")
         return distances.argmin(axis=1)
     theirs = [name.strip().lower() for name in names or ()]
-    ours = [label.strip().lower() for label in channels.labels]
+    options = [
+        [one.strip().lower() for one in each] for each in (channels.labels, channels.names or ())
+    ]
     is_generic = theirs == [f"channel {index + 1}" for index in range(count)]
-    if len(set(theirs)) == count and set(ours) <= set(theirs) and len(set(ours)) == len(ours):
-        return np.array([theirs.index(name) for name in ours])
+    for ours in filter(None, options):
+        if len(set(theirs)) == count and set(ours) <= set(theirs) and len(set(ours)) == len(ours):
+            return np.array([theirs.index(name) for name in ours])
     if names and channels.names and not is_generic:
         raise InputError(
             f"{what} has the channels {', '.join(names)}; "
             f"the image has {', '.join(channels.names)}."
         )
-    if count != len(ours):
-        raise InputError(f"{what} has {count} channels; the image has {len(ours)}.")
+    if count != len(channels.labels):
+        raise InputError(f"{what} has {count} channels; the image has {len(channels.labels)}.")
     return np.arange(count)
 
 

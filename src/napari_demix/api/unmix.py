@@ -212,7 +212,7 @@ def _notes(fit: Fit, seen: Survey) -> tuple[str, ...]:
     if doubtful := [n for n, u in zip(fit.names, fit.uncertainty, strict=True) if u > DETERMINED]:
         shape = "time curve" if fit.dynamic else "spectrum"
         notes.append(
-            f"The data leave the {shape} of {', '.join(doubtful)} open by more than "
-            f"{DETERMINED:g}°: it is too faint, too variable or too seldom alone."
+            f"The data leave the {shape} open by more than {DETERMINED:g}° for "
+            f"{', '.join(doubtful)}: too faint, too variable or too seldom alone."
         )
     return tuple(notes)

@@ -65,8 +65,11 @@ class Image:
     def labels(self, axis: int) -> tuple[str, ...]:
         """Name each index of an axis, as well as the metadata allow."""
         letter = self.axes[axis]
-        if letter == "C" and self.channel_names:
-            return self.channel_names
+        names = self.channel_names or ()
+        # A spectral detector's bands are often named by their bare wavelength.
+        is_bare = self.wavelengths is not None and all(name.isdecimal() for name in names)
+        if letter == "C" and names and not is_bare:
+            return names
         if letter == "C" and self.wavelengths is not None:
             return tuple(f"{wavelength:.0f} nm" for wavelength in self.wavelengths)
         if letter == "T" and self.times is not None:

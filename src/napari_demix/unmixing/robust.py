@@ -38,6 +38,8 @@ class Evidence:
                 f"Only {tiles.valid.sum()} pixels are usable, or they are too scattered. The fit "
                 "needs a region of at least 6 × 6 pixels that are finite and not saturated."
             )
+        if not details.means.any():
+            raise InputError("The image is empty but for isolated pixels, which count as hot.")
         self.details = details
         self.noise = estimate_noise(details, shared_noise)
         self.moments = Moments(levels, details, self.noise)
@@ -98,7 +100,7 @@ def source_count(
     if held == 0:
         raise InputError("The image holds nothing but noise, so there is nothing to unmix.")
     if asked is None:
-        return max(moments.count(centre), n_known)
+        return max(moments.count(centre), n_known, 1)
     if asked > max(held, n_known):
         raise InputError(
             f"{asked} sources were asked for, but the data hold at most {held}: "

@@ -166,7 +166,7 @@ def test_the_users_axis_wins(spectral):
         (lambda x: x, {"mask": np.eye(192)}, "too scattered"),
         (lambda x: x, {"method": "magic"}, "Unknown method"),
         (lambda x: x, {"channel_axis": 3}, "no axis 3"),
-        (lambda x: x[:3] * (np.indices((192, 192)) % 20 == 0).all(0), {}, "isolated pixels"),
+        (lambda x: np.random.default_rng(0).random((3, 99, 99)) < 0.002, {}, "isolated pixels"),
         (lambda x: x * np.nan, {}, "No pixel is finite"),
         (lambda x: x.reshape(4, 6, 192, 192), {}, "channel axis"),
         (lambda x: np.random.default_rng(0).normal(9, 1, (3, 99, 99)), {}, "nothing but noise"),

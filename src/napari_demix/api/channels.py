@@ -42,11 +42,15 @@ class Channels:
     def wavelengths(self) -> np.ndarray | None:
         return self.image.wavelengths if self.letter == "C" else None
 
+    def covered_by(self, values: Any) -> bool:
+        """Whether an array has the shape of one channel, apart from axes of length one."""
+        return np.squeeze(values).shape == tuple(size for size in self.data.shape[1:] if size > 1)
+
     def region(self, source: Any, what: str) -> np.ndarray:
         """A mask over the other axes. A 2D mask stands for every plane of a stack."""
-        values = np.asarray(_load(source).data if _is_image(source) else source)
+        values = np.asarray(_load(source).data if is_image(source) else source)
         shape = self.data.shape[1:]
-        if values.squeeze().shape == tuple(size for size in shape if size > 1):
+        if self.covered_by(values):
             values = values.reshape(shape)
         elif values.shape != shape[max(len(shape) - values.ndim, 0) :] or values.ndim < 2:
             raise InputError(f"{what} has shape {values.shape}; the image's channels have {shape}.")
@@ -113,12 +117,12 @@ def likely_axis(axes: str, shape: tuple[int, ...]) -> int | None:
     return fitting[0] if len(fitting) == 1 else None
 
 
-def _is_image(source: Any) -> bool:
+def is_image(source: Any) -> bool:
     return isinstance(source, Image | str | os.PathLike)
 
 
 def _load(source: Any) -> Image:
-    if not _is_image(source):
+    if not is_image(source):
         data = source if hasattr(source, "dtype") else np.asarray(source)
         source = Image(data, "Q" * data.ndim, name="The image")
     image = source if isinstance(source, Image) else read_image(source)

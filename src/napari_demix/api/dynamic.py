@@ -89,7 +89,7 @@ class Dynamic:
         if not np.ndim(t1):
             return t1
         shape = channels.data.shape[1:]
-        if np.squeeze(t1).shape != tuple(size for size in shape if size > 1):
+        if not channels.covered_by(t1):
             raise InputError(f"The T1 map has shape {np.shape(t1)}; the frames have {shape}.")
         t1 = np.reshape(t1, shape).astype(np.float32)
         if not np.nanpercentile(t1, 90) > 50:
@@ -154,9 +154,10 @@ class Dynamic:
 
         times = np.arange(float(len(curves))) if self.times is None else self.times
         rows = [kinetics.describe_curve(times, curve, self.baseline or 0) for curve in curves.T]
-        for source, row in enumerate(rows if plasma is not None else []):
-            assert plasma is not None
-            is_artery = isinstance(self.arterial_input, int) and source == self.arterial_input
-            fitted = tofts.fit_tofts(times, plasma, curves[:, source])
-            row["ktrans"], row["ve"] = (np.nan, np.nan) if is_artery else fitted
+        if plasma is not None:
+            artery = self.arterial_input if isinstance(self.arterial_input, int) else None
+            for source, (row, curve) in enumerate(zip(rows, curves.T, strict=True)):
+                row["ktrans"], row["ve"] = (
+                    (np.nan, np.nan) if source == artery else tofts.fit_tofts(times, plasma, curve)
+                )
         return pd.DataFrame(rows, index=pd.Index(names, name="source"))

@@ -89,7 +89,7 @@ class Fit:
 
         Its channels are matched by wavelength or name, where both images have them.
         """
-        signal = like(self.channels, other, channel_axis, "The other image").data
+        signal = like(self.channels, other, channel_axis, "The other image")
         return self.separate(self.dynamic.enhancement(signal) if self.dynamic else signal, progress)
 
     def adjusted(self, mixing: Any, offset: Any = None) -> "Fit":

@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from napari_demix.api.channels import Channels, as_channels
+from napari_demix.api.channels import Channels, as_channels, is_image
 from napari_demix.api.survey import Survey, survey
 from napari_demix.errors import InputError
-from napari_demix.io import SUFFIXES, Image
+from napari_demix.io import SUFFIXES, Image, read_image
 from napari_demix.io.reading import stem
 from napari_demix.progress import silent
 from napari_demix.unmixing.robust import fit_cone
@@ -101,21 +102,17 @@ def match_channels(
     return np.arange(count)
 
 
-def like(channels: Channels, other: Any, channel_axis: int | str | None, what: str) -> Channels:
-    """Another image of the same kind, with its channels first and in the same order."""
+def like(channels: Channels, other: Any, channel_axis: int | str | None, what: str) -> Any:
+    """The data of another image of this kind, with its channels first and in the same order."""
     if channel_axis is None and getattr(other, "ndim", None) == channels.image.data.ndim:
         channel_axis = channels.axis
     if isinstance(other, str | os.PathLike):
-        from napari_demix.io import read_image
-
         other = read_image(other)
     if channel_axis is None and isinstance(other, Image) and other.axes == channels.image.axes:
         channel_axis = channels.axis
     found = as_channels(other, channel_axis)
     order = match_channels(channels, len(found.data), found.wavelengths, found.names, what)
-    data = found.data if np.array_equal(order, range(len(found.data))) else found.data[order]
-    axes = found.letter + found.image.axes[: found.axis] + found.image.axes[found.axis + 1 :]
-    return Channels(Image(data, axes, times=found.image.times, name=found.image.name), 0)
+    return found.data if np.array_equal(order, range(len(found.data))) else found.data[order]
 
 
 class _Measurer:
@@ -126,17 +123,17 @@ class _Measurer:
         self.background: np.ndarray | None = None
 
     def __call__(self, name: str, given: Any) -> np.ndarray:
-        is_file = isinstance(given, str | os.PathLike | Image)
-        if not is_file and np.ndim(given) == 1 and np.asarray(given).dtype != bool:
+        is_array = not is_image(given)
+        if is_array and np.ndim(given) == 1 and np.asarray(given).dtype != bool:
             spectrum = np.asarray(given, float)
             match_channels(self._channels, len(spectrum), None, None, f"The spectrum of {name}")
             spectrum = spectrum[self._seen.fitted]
-        elif not is_file and np.ndim(given) < self._signal.ndim:
+        elif is_array and np.ndim(given) < self._signal.ndim:
             region = self._channels.region(given, f"The region of {name}")
             spectrum = self._above_dark(name, self._survey(self._signal, region))
         else:
             control = like(self._channels, given, None, f"The control of {name}")
-            spectrum = self._from_control(name, self._survey(control.data, None))
+            spectrum = self._from_control(name, self._survey(control, None))
         if (
             not np.isfinite(spectrum).all()
             or spectrum.min() < -0.1 * spectrum.max()
@@ -148,7 +145,7 @@ class _Measurer:
     def _survey(self, data: Any, mask: np.ndarray | None) -> Survey:
         found = survey(data, mask, self._seen.baseline)
         saturation = found.saturation if mask is None else self._seen.saturation
-        return Survey(found.pixels, found.tiles, saturation, self._seen.fitted, found.baseline)
+        return replace(found, saturation=saturation, fitted=self._seen.fitted)
 
     def _above_dark(self, name: str, part: Survey) -> np.ndarray:
         """The mean of some pixels, less the darkest place of the image."""

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from napari_demix.errors import InputError, require_choice
+from napari_demix.group.formula import any_of
 
 
 def label(value: Any) -> str:
@@ -71,8 +72,7 @@ class Cells:
 
     def contrast(self, text: str) -> np.ndarray:
         """Rows from text such as ``group[a]:visit[2] - 0.5 * group[b]``; ``;`` starts a row."""
-        names = "|".join(map(re.escape, sorted(self._variables, key=len, reverse=True))) or "(?!)"
-        choice = rf"`?({names})`?\[([^\]]*)\]"
+        choice = rf"`?({any_of(self._variables)})`?\[([^\]]*)\]"
         weight = r"\s*(?P<row>;)?\s*(?P<sign>[-+−])?\s*(?:(?P<weight>\d*\.?\d+)\s*\*\s*)?"
         cell = re.compile(rf"{weight}(?P<cell>{choice}(?:\s*:\s*{choice})*)\s*")
         rows, position = [np.zeros(len(self.columns))], 0

@@ -32,15 +32,21 @@ class Term:
 class Design:
     """Level 2's fixed effects, and who was scanned when."""
 
-    matrix: np.ndarray
-    """(scans, columns), with numeric covariates centred."""
-    columns: tuple[str, ...]
     terms: tuple[Term, ...]
     subjects: np.ndarray
     """For each scan, the number of its subject, or of whatever has the random effect."""
     occasions: np.ndarray
     """For each scan, a number that it shares with the other runs of its subject and visit."""
     cells: Cells
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """(scans, columns), with numeric covariates centred."""
+        return self.cells.matrix
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.cells.columns
 
     def hypothesis(self, asked: Any) -> tuple[str, str, np.ndarray]:
         """The name, meaning and (h, columns) weights of a term, a sum of cells, or weights."""
@@ -103,7 +109,7 @@ def build_design(
     cells = Cells(parsed.text, pd.DataFrame(variables, index=range(len(table))))
     terms = tuple(_term(product, cells) for product in cells.products)
     subjects, occasions = _hierarchy(table, grouping, cells.matrix)
-    design = Design(cells.matrix, cells.columns, terms, subjects, occasions, cells)
+    design = Design(terms, subjects, occasions, cells)
     _require_estimable(design)
     return design
 

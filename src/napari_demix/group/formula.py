@@ -5,7 +5,7 @@ column   = name | `name` | C(name) | C(name, reference level) | N(name)
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from napari_demix.errors import InputError
@@ -21,14 +21,18 @@ class Formula:
     references: dict[str, str] = field(default_factory=dict)
 
 
+def any_of(names: Iterable[str]) -> str:
+    """A pattern that matches the longest of these names, or nothing if there are none."""
+    return "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
+
+
 def parse(text: str, columns: Sequence[str]) -> Formula:
     """Replace the column names in a formula by aliases, and refuse all that is not grammar.
 
     >>> parse("C(group, control) * Age (years)", ["group", "Age (years)"]).text
     'x0 * x1'
     """
-    names = "|".join(map(re.escape, sorted(columns, key=len, reverse=True))) or "(?!)"
-    name = rf"`?(?P<name>(?i:{names}))`?(?!\w)"
+    name = rf"`?(?P<name>(?i:{any_of(columns)}))`?(?!\w)"
     level = r"""(?:,\s*(?P<level>"[^"]*"|'[^']*'|[^)]*?)\s*)?"""
     column = re.compile(rf"(?:(?P<kind>[CN])\(\s*)?{name}(?(kind)\s*{level}\))")
     formula, tokens = Formula(), []

@@ -9,6 +9,7 @@ from qtpy.QtGui import QHideEvent
 from qtpy.QtWidgets import (
     QApplication,
     QComboBox,
+    QFormLayout,
     QHBoxLayout,
     QLabel,
     QListWidget,
@@ -57,6 +58,12 @@ def row(*widgets: QWidget) -> QWidget:
     for widget in widgets:
         layout.addWidget(widget)
     return holder
+
+
+def show_field(form: QFormLayout, field: QWidget, is_shown: bool) -> None:
+    """Show or hide a form's field together with its label."""
+    field.setVisible(is_shown)
+    form.labelForField(field).setVisible(is_shown)
 
 
 class Choice(QComboBox):

@@ -4,7 +4,16 @@ from magicgui.widgets import FileEdit
 from qtpy.QtWidgets import QFileDialog, QFormLayout, QGroupBox, QLineEdit, QVBoxLayout, QWidget
 
 from napari_demix.gui.jobs import Jobs
-from napari_demix.gui.widgets import Choice, RunPanel, TickList, button, count_box, row, text_label
+from napari_demix.gui.widgets import (
+    Choice,
+    RunPanel,
+    TickList,
+    button,
+    count_box,
+    row,
+    show_field,
+    text_label,
+)
 
 _VOLUMES = "NIfTI or Analyze (*.nii *.nii.gz *.hdr)"
 
@@ -61,8 +70,7 @@ class GroupView(QWidget):
         layout.addStretch()
 
     def show_term(self, has_terms: bool) -> None:
-        self.term.setVisible(has_terms)
-        self._results.labelForField(self.term).setVisible(has_terms)
+        show_field(self._results, self.term, has_terms)
 
     def show_hints(self, table: str, formula: str) -> None:
         self.table.line_edit.native.setPlaceholderText(table)

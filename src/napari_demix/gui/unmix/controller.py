@@ -16,7 +16,7 @@ from napari_demix.errors import InputError
 from napari_demix.gui.geometry import LayerData
 from napari_demix.gui.reader import read
 from napari_demix.gui.unmix.inputs import Inputs, Selection
-from napari_demix.gui.unmix.sources import SourceLayers, compute_sources
+from napari_demix.gui.unmix.sources import SourceLayers, compute_sources, upper_limits
 from napari_demix.progress import Progress
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class UnmixController:
         def work(progress: Progress) -> tuple[Any, ...]:
             options: dict[str, Any] = {"channel_axis": selection.axis, "progress": progress}
             fit = unmix(selection.image, count, warn=False, **options)
-            return fit, *compute_sources(fit, progress)
+            return fit, compute_sources(fit, progress), upper_limits(fit)
 
         panel.show_progress("Starting", 0)
         panel.jobs.start(work, lambda result: self._show(selection, *result))
@@ -153,7 +153,7 @@ class UnmixController:
 
         def work(progress: Progress) -> tuple[Any, Callable[[], None]]:
             if index is None:
-                return compute_sources(pair.fit, progress)[0], self._measure(pair)
+                return compute_sources(pair.fit, progress), self._measure(pair)
             return np.asarray(pair.fit.separate(pair.fit.signal[:, *index])), self._measure(pair)
 
         def done(result: tuple[Any, Callable[[], None]]) -> None:

@@ -15,14 +15,17 @@ from napari_demix.progress import Progress
 _LAZY_BYTES = 1e9
 
 
-def compute_sources(fit: Fit, progress: Progress) -> tuple[Any, np.ndarray]:
-    """The sources, lazy only if they are large, and the upper contrast limit of each."""
+def compute_sources(fit: Fit, progress: Progress) -> Any:
+    """The sources, lazy only if they are large."""
     sources = fit.separate(fit.signal, progress)
+    return np.asarray(sources) if sources.nbytes < _LAZY_BYTES else sources
+
+
+def upper_limits(fit: Fit) -> np.ndarray:
+    """The upper contrast limit of each source."""
     amounts = fit.separate(fit.sample)
     bright = np.maximum(np.percentile(amounts, 99.9, axis=1), 0.2 * amounts.max(axis=1))
-    return np.asarray(sources) if sources.nbytes < _LAZY_BYTES else sources, np.where(
-        bright, bright, 1
-    )
+    return np.where(bright, bright, 1)
 
 
 class SourceLayers:

@@ -4,7 +4,16 @@ from qtpy.QtWidgets import QFileDialog, QFormLayout, QTabWidget, QVBoxLayout, QW
 
 from napari_demix.gui.jobs import Jobs
 from napari_demix.gui.unmix.scatter import Scatter
-from napari_demix.gui.widgets import Choice, RunPanel, TickList, button, count_box, row, text_label
+from napari_demix.gui.widgets import (
+    Choice,
+    RunPanel,
+    TickList,
+    button,
+    count_box,
+    row,
+    show_field,
+    text_label,
+)
 from napari_demix.io import SUFFIXES
 from napari_demix.unmixing.subspace import MOST_SOURCES
 
@@ -55,8 +64,7 @@ class UnmixView(QWidget):
         layout.addStretch()
 
     def show_axis(self, is_needed: bool) -> None:
-        self.axis.setVisible(is_needed)
-        self._form.labelForField(self.axis).setVisible(is_needed)
+        show_field(self._form, self.axis, is_needed)
 
     def ask_for_files(self) -> list[str]:
         patterns = " ".join(f"*{suffix}" for suffix in SUFFIXES)

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 from napari_demix.errors import InputError
 
 if TYPE_CHECKING:
-    from napari_demix.api.dynamic import Dynamic
-    from napari_demix.api.fit import Fit
-    from napari_demix.api.group_ica import group_ica
-    from napari_demix.api.preparation import Preparation
-    from napari_demix.api.results import TestResult
-    from napari_demix.api.study import Study
-    from napari_demix.api.unmix import unmix
+    from napari_demix.api.images.dynamic import Dynamic
+    from napari_demix.api.images.fit import Fit
+    from napari_demix.api.images.unmix import unmix
+    from napari_demix.api.studies.group_ica import group_ica
+    from napari_demix.api.studies.preparation import Preparation
+    from napari_demix.api.studies.results import TestResult
+    from napari_demix.api.studies.study import Study
     from napari_demix.group.settings import Model
     from napari_demix.io import Image, read_image
 
@@ -34,16 +34,16 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Dynamic": "api.dynamic",
-    "Fit": "api.fit",
+    "Dynamic": "api.images.dynamic",
+    "Fit": "api.images.fit",
     "Image": "io",
     "Model": "group.settings",
-    "Preparation": "api.preparation",
-    "Study": "api.study",
-    "TestResult": "api.results",
-    "group_ica": "api.group_ica",
+    "Preparation": "api.studies.preparation",
+    "Study": "api.studies.study",
+    "TestResult": "api.studies.results",
+    "group_ica": "api.studies.group_ica",
     "read_image": "io",
-    "unmix": "api.unmix",
+    "unmix": "api.images.unmix",
 }
 
 

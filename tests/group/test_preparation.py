@@ -7,7 +7,7 @@ import pytest
 from nilearn.image import smooth_img
 
 from napari_demix import InputError, Preparation, group_ica
-from napari_demix.api.preparation import PreparedScans
+from napari_demix.api.studies.preparation import PreparedScans
 from napari_demix.group.preparation import clean, nuisance_basis
 from napari_demix.io.confounds import FMRIPREP
 from napari_demix.io.nifti import to_nifti

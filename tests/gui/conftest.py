@@ -3,6 +3,7 @@ from threading import Event
 import pytest
 from qtpy.QtCore import Qt
 
+from napari_demix.gui.dialogs import Dialogs
 from napari_demix.gui.jobs import Jobs
 
 
@@ -21,8 +22,8 @@ def viewer(make_napari_viewer):
 class User:
     """Works a dock with the mouse."""
 
-    def __init__(self, qtbot, viewer, name):
-        self.qtbot = qtbot
+    def __init__(self, qtbot, viewer, name, answers):
+        self.qtbot, self._answers = qtbot, answers
         self.dock = viewer.window.add_plugin_dock_widget("napari-demix", name)[1]
         self.view, self.controller = self.dock.view, self.dock.controller
         qtbot.waitUntil(self.view.isVisible)
@@ -31,8 +32,10 @@ class User:
     def message(self):
         return self.view.panel.message.text()
 
-    def click(self, button):
+    def click(self, button, *answers):
+        """``answers`` are for the file dialogs that then open: each a path, or a list of them."""
         assert button.isVisible()
+        self._answers[:] = answers
         self.qtbot.mouseClick(button, Qt.MouseButton.LeftButton)
 
     def tick(self, ticks, row):
@@ -55,8 +58,15 @@ class User:
 
 
 @pytest.fixture
-def open_dock(qtbot, viewer):
-    return lambda name: User(qtbot, viewer, name)
+def open_dock(qtbot, viewer, monkeypatch):
+    answers = []
+
+    def answer(*_):
+        paths = answers.pop(0)
+        return [str(path) for path in (paths if isinstance(paths, list) else [paths])]
+
+    monkeypatch.setattr(Dialogs, "_ask", answer)
+    return lambda name: User(qtbot, viewer, name, answers)
 
 
 @pytest.fixture

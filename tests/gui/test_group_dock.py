@@ -65,7 +65,7 @@ def test_a_study_from_a_table_to_exported_maps(
 
 
 def test_a_fit_that_did_not_converge_says_so(user, study_folder, monkeypatch):
-    monkeypatch.setattr("napari_demix.api.group_ica.Model", lambda: Model(max_iterations=1))
+    monkeypatch.setattr("napari_demix.api.studies.group_ica.Model", lambda: Model(max_iterations=1))
     user.view.table.line_edit.value = str(study_folder / "study.csv")
     user.wait()
     user.run()

@@ -1,13 +1,14 @@
 """The one worker runner: slow work off the GUI thread, with progress, errors and cancelling."""
 
 import logging
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from threading import Event
 from typing import Any
 
-from qtpy.QtCore import QObject, Qt, Signal
+from qtpy.QtCore import QObject, Qt, QTimer, Signal
 
 from napari_demix.errors import InputError, describe
 from napari_demix.progress import Progress
@@ -33,13 +34,19 @@ class Jobs(QObject):
         self._pool = ThreadPoolExecutor(1, "demix")
         self._stop: Event | None = None
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+        self._steps: deque[Generator[Any, None, None]] = deque()
+        self._turns = QTimer(self, singleShot=True, interval=1)
+        self._turns.timeout.connect(self._step)
 
     @property
     def busy(self) -> bool:
-        return self._stop is not None
+        return self._stop is not None or bool(self._steps)
 
-    def start(self, work: Callable[[Progress], Any], done: Callable[[Any], None]) -> None:
-        """Replace any running job by ``work``, whose result goes to ``done`` on the GUI thread."""
+    def start(self, work: Callable[[Progress], Any], done: Callable[[Any], Any]) -> None:
+        """Replace any running job by ``work``, whose result goes to ``done`` on the GUI thread.
+
+        If ``done`` is a generator, the GUI gets a turn at each ``yield``, as between two layers.
+        """
         if self._stop is not None:
             self._stop.set()
         self._stop = stop = Event()
@@ -72,16 +79,38 @@ class Jobs(QObject):
             self._stop = None
             self.idle.emit()
 
+    def close(self) -> None:
+        """Also drop what is left to do on the GUI thread."""
+        self.cancel()
+        self._turns.stop()
+        self._steps.clear()
+
     def _deliver(self, stop: Event, action: Callable[[], None]) -> None:
         if not stop.is_set():
             action()
 
-    def _finish(self, action: Callable[[], None]) -> None:
+    def _finish(self, action: Callable[[], Any]) -> None:
         self.cancel()
+        self._attempt(action)
+
+    def _attempt(self, action: Callable[[], Any]) -> None:
         try:
-            action()
+            if isinstance(steps := action(), Generator):
+                self._steps.append(steps)
         except Exception as error:
             self._fail(error)
+        if self._steps:
+            self._turns.start()
+
+    def _step(self) -> None:
+        steps = self._steps.popleft()
+
+        def advance() -> None:
+            for _ in steps:
+                self._steps.appendleft(steps)
+                break
+
+        self._attempt(advance)
 
     def _fail(self, error: Exception) -> None:
         if not isinstance(error, InputError | OSError):

@@ -1,29 +1,33 @@
-"""What the two docks have in common."""
+"""Small controls that the two docks share."""
 
+import csv
 import html
-from collections.abc import Sequence
+import io
+from collections.abc import Container, Sequence
 from typing import Any
 
-from qtpy.QtCore import QEvent, QSize, Qt, Signal
-from qtpy.QtGui import QHideEvent
+from qtpy.QtCore import Qt, Signal
+from qtpy.QtGui import QKeyEvent, QKeySequence
 from qtpy.QtWidgets import (
     QApplication,
+    QCheckBox,
     QComboBox,
     QFormLayout,
     QHBoxLayout,
     QLabel,
     QListWidget,
     QListWidgetItem,
-    QProgressBar,
     QPushButton,
-    QSizePolicy,
     QSpinBox,
+    QTableWidget,
+    QTableWidgetItem,
     QVBoxLayout,
     QWidget,
 )
+from superqt import QCollapsible
 from superqt.utils import signals_blocked
 
-from napari_demix.gui.jobs import Jobs
+from napari_demix.io.output import inert
 
 
 def text_label(text: str = "") -> QLabel:
@@ -34,6 +38,15 @@ def text_label(text: str = "") -> QLabel:
     label.setWordWrap(True)
     label.setMinimumWidth(100)
     return label
+
+
+def plain_tip(text: str) -> str:
+    """A tooltip that shows users' text as text."""
+    return f"<p>{html.escape(text)}</p>"
+
+
+def tick_box(text: str, tip: str, is_on: bool = False) -> QCheckBox:
+    return QCheckBox(text, toolTip=tip, checked=is_on)
 
 
 def button(text: str, tip: str) -> QPushButton:
@@ -60,10 +73,42 @@ def row(*widgets: QWidget) -> QWidget:
     return holder
 
 
-def show_field(form: QFormLayout, field: QWidget, is_shown: bool) -> None:
+def column(*widgets: QWidget) -> QWidget:
+    holder = QWidget()
+    layout = QVBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return holder
+
+
+def form(*fields: tuple[str, QWidget]) -> QWidget:
+    holder = QWidget()
+    layout = QFormLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for label, field in fields:
+        layout.addRow(label, field)
+    return holder
+
+
+def folded(title: str, tip: str, *widgets: QWidget) -> QCollapsible:
+    """Controls that stay out of the way until their title is clicked."""
+    section = QCollapsible(title, expandedIcon="▾", collapsedIcon="▸")
+    section.toggleButton().setToolTip(tip)
+    section.setDuration(0)
+    section.layout().setContentsMargins(0, 0, 0, 0)
+    section.content().layout().setContentsMargins(8, 0, 0, 4)
+    for widget in widgets:
+        section.addWidget(widget)
+    return section
+
+
+def show_field(field: QWidget, is_shown: bool) -> None:
     """Show or hide a form's field together with its label."""
     field.setVisible(is_shown)
-    form.labelForField(field).setVisible(is_shown)
+    for layout in field.parentWidget().findChildren(QFormLayout):
+        if (label := layout.labelForField(field)) is not None:
+            label.setVisible(is_shown)
 
 
 class Choice(QComboBox):
@@ -117,7 +162,7 @@ class TickList(QListWidget):
             for label, value in choices:
                 item = QListWidgetItem(label, self)
                 item.setFlags(Qt.ItemFlag.ItemIsEnabled)
-                item.setToolTip(f"<p>{html.escape(label)}</p>")
+                item.setToolTip(plain_tip(label))
                 is_on = value in ticked
                 item.setCheckState(Qt.CheckState.Checked if is_on else Qt.CheckState.Unchecked)
         if shown := [index for index, value in enumerate(self._values) if value in ticked]:
@@ -128,81 +173,45 @@ class TickList(QListWidget):
         item.setCheckState(Qt.CheckState.Unchecked if is_on else Qt.CheckState.Checked)
 
 
-class RunPanel(QWidget):
-    """The button that starts a job, its progress and Cancel button, and a line for messages."""
+class Table(QTableWidget):
+    """Rows of plain text, which Ctrl+C copies in a form that spreadsheets take."""
 
-    def __init__(self, verb: str, tip: str) -> None:
+    def __init__(self, tip: str) -> None:
         super().__init__()
-        self.jobs = Jobs(self)
-        self.run_button = button(verb, tip)
-        self.run_button.setStyleSheet("font-weight: bold; padding: 6px;")
-        self.cancel_button = button("Cancel", "Stop, and keep everything as it was")
-        self.bar, self.message = QProgressBar(), text_label()
-        self.bar.setTextVisible(False)
-        self._running = row(self.bar, self.cancel_button)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.run_button, self._running, self.message):
-            layout.addWidget(widget)
-        self.jobs.progressed.connect(self.show_progress)
-        self.jobs.failed.connect(self.complain)
-        self.jobs.idle.connect(self._show_idle)
-        self.cancel_button.clicked.connect(lambda: self.cancel("Cancelled."))
-        self._show_idle()
-        self.say("")
+        self.setToolTip(tip)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
+        self.horizontalHeader().setStretchLastSection(True)
+        self.setWordWrap(False)
 
-    def cancel(self, reason: str) -> None:
-        if self.jobs.busy:
-            self.jobs.cancel()
-            self.say(reason)
+    def fill(
+        self, header: Sequence[str], rows: Sequence[Sequence[Any]], editable: Container[int] = ()
+    ) -> None:
+        """Replace all cells, without a signal. ``editable`` holds the indices of columns."""
+        with signals_blocked(self):
+            self.setColumnCount(len(header))
+            self.setRowCount(len(rows))
+            self.setHorizontalHeaderLabels(list(header))
+            for y, cells in enumerate(rows):
+                for x, cell in enumerate(cells):
+                    item = QTableWidgetItem(f"{cell:.4g}" if isinstance(cell, float) else str(cell))
+                    if x not in editable:
+                        item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsEditable)
+                    self.setItem(y, x, item)
+        self.resizeColumnsToContents()
 
-    def say(self, text: str) -> None:
-        self.message.setStyleSheet("")
-        self.message.setText(text)
-        self.message.setVisible(bool(text))
+    def fit_height(self, most_rows: int) -> None:
+        rows = min(self.rowCount(), most_rows) * self.verticalHeader().defaultSectionSize()
+        bars = self.horizontalHeader(), self.horizontalScrollBar()
+        self.setFixedHeight(rows + sum(bar.sizeHint().height() for bar in bars) + 4)
 
-    def complain(self, text: str) -> None:
-        self.say(text)
-        self.message.setStyleSheet("border-left: 3px solid #e5484d; padding-left: 4px;")
-
-    def show_progress(self, stage: str, fraction: float) -> None:
-        self.run_button.hide()
-        self._running.show()
-        self.bar.setValue(round(100 * fraction))
-        self.say(f"{stage}…")
-
-    def _show_idle(self) -> None:
-        self._running.hide()
-        self.run_button.show()
-
-
-class Dock(QWidget):
-    """A dock that stops its jobs when it is removed, or when its viewer closes."""
-
-    def __init__(self, view: QWidget) -> None:
-        super().__init__()
-        self.view = view
-        QVBoxLayout(self).addWidget(view)
-        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
-        QApplication.instance().aboutToQuit.connect(self._stop)
-
-    def sizeHint(self) -> QSize:
-        return QSize(380, 760)
-
-    def hideEvent(self, event: QHideEvent) -> None:
-        # A dock gets no close event. It is also hidden when undocked, but then its window stays.
-        window: QWidget = self
-        while window.parentWidget() is not None:
-            window = window.parentWidget()
-        if not window.isVisible():
-            self._stop()
-        super().hideEvent(event)
-
-    def changeEvent(self, event: QEvent) -> None:
-        if event.type() == QEvent.Type.ParentChange and self.parentWidget() is None:
-            self._stop()
-        super().changeEvent(event)
-
-    def _stop(self) -> None:
-        for jobs in self.findChildren(Jobs):
-            jobs.cancel()
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if not event.matches(QKeySequence.StandardKey.Copy):
+            super().keyPressEvent(event)
+            return
+        rows: dict[int, list[str]] = {}
+        for item in sorted(self.selectedItems(), key=lambda one: (one.row(), one.column())):
+            rows.setdefault(item.row(), []).append(inert(item.text()))
+        text = io.StringIO()
+        csv.writer(text, "excel-tab", lineterminator="\n").writerows(rows.values())
+        QApplication.clipboard().setText(text.getvalue())

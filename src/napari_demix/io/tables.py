@@ -13,6 +13,7 @@ from typing import Any
 import pandas as pd
 
 from napari_demix.errors import InputError
+from napari_demix.io.output import inert
 from napari_demix.io.reading import PathLike, reading
 
 _MISSING = {"", "n/a", "na", "nan", "#n/a"}
@@ -53,12 +54,7 @@ def read_table(path: PathLike, text_columns: Iterable[str] = ()) -> pd.DataFrame
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Write a CSV file in which no text can act as a spreadsheet formula."""
     with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([_inert(cell) for cell in row] for row in [header, *rows])
-
-
-def _inert(cell: Any) -> Any:
-    acts = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if acts else cell
+        csv.writer(file).writerows([inert(cell) for cell in row] for row in [header, *rows])
 
 
 def _cells(path: Path) -> tuple[list[list[str]], str]:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from napari.components import ViewerModel
 
-from napari_demix.api.export import export_study
-from napari_demix.api.group_ica import group_ica
-from napari_demix.api.results import TestResult
-from napari_demix.api.study import Study
+from napari_demix.api.studies.export import export_study
+from napari_demix.api.studies.group_ica import group_ica
+from napari_demix.api.studies.results import TestResult
+from napari_demix.api.studies.study import Study
 from napari_demix.errors import InputError
 from napari_demix.gui.group.inputs import Inputs
 from napari_demix.gui.group.maps import LEVEL, StudyLayers

@@ -6,8 +6,8 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.utils import Colormap
 
-from napari_demix.api.results import TestResult
-from napari_demix.api.study import Study
+from napari_demix.api.studies.results import TestResult
+from napari_demix.api.studies.study import Study
 from napari_demix.gui.geometry import placed
 from napari_demix.gui.outputs import Outputs
 from napari_demix.io import Image

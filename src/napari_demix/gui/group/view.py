@@ -3,10 +3,10 @@
 from magicgui.widgets import FileEdit
 from qtpy.QtWidgets import QFileDialog, QFormLayout, QGroupBox, QLineEdit, QVBoxLayout, QWidget
 
+from napari_demix.gui.dock import RunPanel
 from napari_demix.gui.jobs import Jobs
 from napari_demix.gui.widgets import (
     Choice,
-    RunPanel,
     TickList,
     button,
     count_box,
@@ -70,7 +70,7 @@ class GroupView(QWidget):
         layout.addStretch()
 
     def show_term(self, has_terms: bool) -> None:
-        show_field(self._results, self.term, has_terms)
+        show_field(self.term, has_terms)
 
     def show_hints(self, table: str, formula: str) -> None:
         self.table.line_edit.native.setPlaceholderText(table)

@@ -9,9 +9,9 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.utils.theme import get_theme
 
-from napari_demix.api.fit import Fit
-from napari_demix.api.pair import SourcePair
-from napari_demix.api.unmix import unmix
+from napari_demix.api.images.fit import Fit
+from napari_demix.api.images.pair import SourcePair
+from napari_demix.api.images.unmix import unmix
 from napari_demix.errors import InputError
 from napari_demix.gui.geometry import LayerData
 from napari_demix.gui.reader import read

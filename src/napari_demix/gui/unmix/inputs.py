@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 
-from napari_demix.api.channels import likely_axis
+from napari_demix.api.images.channels import likely_axis
 from napari_demix.errors import InputError
 from napari_demix.gui.geometry import as_image, axes_of, finest, shared_geometry
 from napari_demix.gui.outputs import is_ours

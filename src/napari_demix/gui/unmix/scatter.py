@@ -8,7 +8,7 @@ import numpy as np
 import pyqtgraph as pg
 from qtpy.QtCore import QPointF, QRectF, Qt, Signal
 
-from napari_demix.api.pair import Density
+from napari_demix.api.images.pair import Density
 
 _GRIP = 12  # pixels
 

@@ -6,7 +6,7 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.utils.colormaps import ensure_colormap
 
-from napari_demix.api.fit import Fit
+from napari_demix.api.images.fit import Fit
 from napari_demix.gui.geometry import COLOURS
 from napari_demix.gui.outputs import Outputs
 from napari_demix.gui.unmix.inputs import Selection

@@ -2,11 +2,11 @@
 
 from qtpy.QtWidgets import QFileDialog, QFormLayout, QTabWidget, QVBoxLayout, QWidget
 
+from napari_demix.gui.dock import RunPanel
 from napari_demix.gui.jobs import Jobs
 from napari_demix.gui.unmix.scatter import Scatter
 from napari_demix.gui.widgets import (
     Choice,
-    RunPanel,
     TickList,
     button,
     count_box,
@@ -64,7 +64,7 @@ class UnmixView(QWidget):
         layout.addStretch()
 
     def show_axis(self, is_needed: bool) -> None:
-        show_field(self._form, self.axis, is_needed)
+        show_field(self.axis, is_needed)
 
     def ask_for_files(self) -> list[str]:
         patterns = " ".join(f"*{suffix}" for suffix in SUFFIXES)

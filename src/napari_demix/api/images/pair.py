@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_demix.api.fit import Fit
+from napari_demix.api.images.fit import Fit
 from napari_demix.unmixing.metrics import correlation
 
 _BINS = 160

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from napari_demix.api.channels import Channels
-from napari_demix.api.dynamic import Dynamic
-from napari_demix.api.known import like
+from napari_demix.api.images.channels import Channels
+from napari_demix.api.images.dynamic import Dynamic
+from napari_demix.api.images.known import like
 from napari_demix.errors import InputError
 from napari_demix.progress import Progress, silent
 from napari_demix.unmixing import kinetics, metrics

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from napari_demix.api.channels import Channels
+from napari_demix.api.images.channels import Channels
 from napari_demix.errors import InputError
 from napari_demix.io import SUFFIXES, read_image
 from napari_demix.unmixing import kinetics, sampling, tofts

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from napari_demix.api.channels import Channels, as_channels
-from napari_demix.api.dynamic import Dynamic
-from napari_demix.api.fit import Fit
-from napari_demix.api.known import known_spectra
-from napari_demix.api.survey import Survey, require_distinct_channels, survey
+from napari_demix.api.images.channels import Channels, as_channels
+from napari_demix.api.images.dynamic import Dynamic
+from napari_demix.api.images.fit import Fit
+from napari_demix.api.images.known import known_spectra
+from napari_demix.api.images.survey import Survey, require_distinct_channels, survey
 from napari_demix.errors import InputError, require_choice, require_count, warn_of
 from napari_demix.progress import Progress, silent
 from napari_demix.unmixing import comparison, robust

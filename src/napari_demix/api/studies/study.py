@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_demix.api.results import TestResult
+from napari_demix.api.studies.results import TestResult
 from napari_demix.errors import InputError, require_choice, require_count
 from napari_demix.group.decomposition import Decomposition
 from napari_demix.group.design import Design

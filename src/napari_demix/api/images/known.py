@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_demix.api.channels import Channels, as_channels, is_image
-from napari_demix.api.survey import Survey, survey
+from napari_demix.api.images.channels import Channels, as_channels, is_image
+from napari_demix.api.images.survey import Survey, survey
 from napari_demix.errors import InputError
 from napari_demix.io import SUFFIXES, Image, read_image
 from napari_demix.io.reading import stem

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_demix.api.preparation import Preparation, PreparedScans
-from napari_demix.api.study import Study
+from napari_demix.api.studies.preparation import Preparation, PreparedScans
+from napari_demix.api.studies.study import Study
 from napari_demix.errors import InputError, require_choice, require_count, warn_of
 from napari_demix.group.decomposition import decompose
 from napari_demix.group.design import build_design

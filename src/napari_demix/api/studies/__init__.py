@@ -1,0 +1,1 @@
+"""Group ICA of studies: from what users hand in to what they take away."""

@@ -1,0 +1,55 @@
+"""The ``demix`` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from napari_demix.cli import ica, unmix
+from napari_demix.errors import describe
+
+_EXAMPLES = """examples:
+  demix --demo
+  demix unmix cells.ome.tif --sources 2 --out results
+  demix ica study.csv --formula "group + age" --components 20 --out results"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, **options)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"demix: error: {message} (see {self.prog} --help)\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="demix",
+        description="Separate mixed images into their sources. With no command, open napari.",
+        epilog=_EXAMPLES,
+    )
+    parser.add_argument("--demo", action="store_true", help="open napari with a sample unmixed")
+    parser.set_defaults(run=_open_napari)
+    commands = parser.add_subparsers(title="commands")
+    unmix.add_commands(commands)
+    ica.add_commands(commands)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        options.run(options)
+    except KeyboardInterrupt:
+        print("demix: interrupted", file=sys.stderr)
+        return 130
+    except Exception as error:
+        print(f"demix: error: {describe(error)}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _open_napari(options: argparse.Namespace) -> None:
+    from napari_demix.gui.launch import launch
+
+    launch(demo=options.demo)

@@ -1,0 +1,16 @@
+import pytest
+
+from napari_demix.cli import main
+from napari_demix.io import tiff
+
+
+@pytest.fixture
+def demix():
+    """Run the command, and return its exit status."""
+    return lambda *arguments: main([str(argument) for argument in arguments])
+
+
+@pytest.fixture
+def cells(stains, tmp_path):
+    tiff.write(tmp_path / "cells.tif", stains.image)
+    return tmp_path / "cells.tif"

@@ -19,7 +19,7 @@ def test_ica_writes_maps_on_the_scans_grid(demix, study_folder, planted, tmp_pat
 def test_ica_options_and_a_fit_that_did_not_converge(
     demix, study_folder, tmp_path, capsys, monkeypatch
 ):
-    monkeypatch.setattr("napari_demix.api.studies.group_ica.Model", lambda: Model(max_iterations=1))
+    monkeypatch.setattr("napari_demix.api.studies.plan.Model", lambda: Model(max_iterations=1))
     options = ["--contrast", "group[control] - group[patient]", "--permutations", 100]
     options += ["--smoothing", 4, "--high-pass", 0.01, "--out", tmp_path]
     assert demix("ica", study_folder / "study.csv", *options) == 0

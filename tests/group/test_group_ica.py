@@ -101,7 +101,7 @@ def test_one_scan_different_lengths_and_no_cache(planted, arrays, monkeypatch):
     scans = [scan[..., : 40 + k] for k, scan in enumerate(arrays[:5])]
     cached = group_ica(scans, n_components=3)
     assert cached.time_courses(4).shape == (44, 3)
-    monkeypatch.setattr("napari_demix.group.reduction._CACHE_BYTES", 0)
+    monkeypatch.setattr("napari_demix.group.reduction.CACHE_BYTES", 0)
     np.testing.assert_array_equal(group_ica(scans, n_components=3).population, cached.population)
 
 

@@ -27,7 +27,7 @@ class Cells:
 
     def __init__(self, formula: str, variables: pd.DataFrame) -> None:
         """``formula`` calls the i-th variable ``x{i}``."""
-        self._variables = variables
+        self.variables = variables
         self._spec: Any = None
         self.matrix = np.ones((len(variables), 1))
         self.columns: tuple[str, ...] = ("Intercept",)
@@ -47,14 +47,14 @@ class Cells:
 
     def levels(self, name: str) -> list[str]:
         """With the reference first; none for a number."""
-        column = self._variables[name]
+        column = self.variables[name]
         return list(column.cat.categories) if column.dtype == "category" else []
 
     def row(self, values: Mapping[str, Any]) -> np.ndarray:
         """The weights on the design's columns that give the mean map for these values."""
         chosen: dict[str, tuple[list[Any], np.ndarray]] = {}
         for name, value in values.items():
-            require_choice("covariate", name, list(self._variables))
+            require_choice("covariate", name, list(self.variables))
             if levels := self.levels(name):
                 require_choice(f"level of {name}", value := label(value), levels)
             elif not np.isfinite(value := pd.to_numeric(value, errors="coerce")):
@@ -72,7 +72,8 @@ class Cells:
 
     def contrast(self, text: str) -> np.ndarray:
         """Rows from text such as ``group[a]:visit[2] - 0.5 * group[b]``; ``;`` starts a row."""
-        choice = rf"`?({any_of(self._variables)})`?\[([^\]]*)\]"
+        levels = any_of(level for name in self.variables for level in self.levels(name))
+        choice = rf"`?({any_of(self.variables)})`?\[({levels}|[^\]]*)\]"
         weight = r"\s*(?P<row>;)?\s*(?P<sign>[-+−])?\s*(?:(?P<weight>\d*\.?\d+)\s*\*\s*)?"
         cell = re.compile(rf"{weight}(?P<cell>{choice}(?:\s*:\s*{choice})*)\s*")
         rows, position = [np.zeros(len(self.columns))], 0
@@ -94,19 +95,19 @@ class Cells:
         if self._spec is None:
             return np.ones((1, 1))
         values, weights = [], []
-        for name, column in self._variables.items():
+        for name, column in self.variables.items():
             average = self.levels(name) or [column.mean()]
             own, weight = chosen.get(name, (average, np.full((1, len(average)), 1 / len(average))))
             values.append(own)
             weights.append(weight)
-        grid = pd.DataFrame(itertools.product(*values), columns=self._variables.columns)
-        rows = self._spec.get_model_matrix(self._aliased(grid.astype(self._variables.dtypes)))
+        grid = pd.DataFrame(itertools.product(*values), columns=self.variables.columns)
+        rows = self._spec.get_model_matrix(self._aliased(grid.astype(self.variables.dtypes)))
         return reduce(np.kron, weights) @ np.asarray(rows, float)
 
     def _aliased(self, table: pd.DataFrame) -> pd.DataFrame:
         """With numbers centred, and the only names that formulaic ever sees."""
         columns = (
-            table[name] if self.levels(name) else table[name] - self._variables[name].mean()
-            for name in self._variables
+            table[name] if self.levels(name) else table[name] - self.variables[name].mean()
+            for name in self.variables
         )
         return pd.DataFrame({f"x{index}": column for index, column in enumerate(columns)})

@@ -1,5 +1,6 @@
 """From reduced scans to networks in the units of the data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from napari_demix.group.settings import Model
 from napari_demix.progress import Progress, threaded
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Decomposition:
     """Components are ordered by the variance that they explain, with their networks positive."""
 
@@ -23,20 +24,26 @@ class Decomposition:
     """(scans, components, voxels): the fluctuation's standard deviation, with a sign."""
     time_courses: list[np.ndarray]
     """For each scan (frames, components), each with a standard deviation of one."""
+    variance_explained: np.ndarray
     trace: np.ndarray
     converged: bool
-    restarts: start.Restarts | None
-    weights: np.ndarray | float
-    """What the maps are divided by to be in the units of the restarts."""
+    stability: np.ndarray | Callable[[Progress], np.ndarray]
+    """The values or, until they are needed, what measures them."""
 
-    def stability(self) -> np.ndarray:
-        if self.restarts is None:
-            return np.full(len(self.population), np.nan)
-        return self.restarts.stability(self.scan_maps.mean(axis=0) / self.weights)
+    def measure_stability(self, progress: Progress) -> np.ndarray:
+        if callable(stability := self.stability):
+            self.stability = stability = stability(progress)
+        return stability
 
 
 def decompose(
-    study: ReducedStudy, design: Design, method: str, model: Model, seed: int, progress: Progress
+    study: ReducedStudy,
+    design: Design,
+    method: str,
+    model: Model,
+    seed: int,
+    progress: Progress,
+    on_trace: Callable[[np.ndarray], None] | None = None,
 ) -> Decomposition:
     """Separate every scan, by the hierarchical model or by a comparison method."""
     if method in comparison.METHODS:
@@ -46,16 +53,24 @@ def decompose(
         first, restarts = start.starting_maps(study.scans, study.n_components, seed, progress)
         if study.is_count_open:
             first = restarts.shared_only(first)
-        alignment = em.align(study.scans, design, first, model, progress)
+        alignment = em.align(study.scans, design, first, model, progress, on_trace)
         separations = _separations(study, alignment, model, progress)
         trace, converged = alignment.trace, alignment.converged
-    maps, courses = _in_units(study, separations, model.data_units)
+    maps, courses, explained = _in_units(study, separations, model.data_units, progress)
     parameters, posterior = em.fit_level_two(maps, design.subjects, model, progress)
     network = parameters.means.argmax(axis=1)
     membership = posterior.states[np.arange(len(network)), network].astype(np.float32)
     population = maps.mean(axis=0) if restarts is None else posterior.mean.astype(np.float32)
     weights = study.spread if model.data_units else 1.0
-    return Decomposition(population, membership, maps, courses, trace, converged, restarts, weights)
+
+    def stability(progress: Progress) -> np.ndarray:
+        if restarts is None:
+            return np.full(len(population), np.nan)
+        return restarts.stability(maps.mean(axis=0) / weights, progress)
+
+    return Decomposition(
+        population, membership, maps, courses, explained, trace, converged, stability
+    )
 
 
 def _separations(
@@ -72,9 +87,9 @@ def _separations(
 
 
 def _in_units(
-    study: ReducedStudy, separations: list[Separation], data_units: bool
-) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Maps that carry the amplitude, and time courses that do not.
+    study: ReducedStudy, separations: list[Separation], data_units: bool, progress: Progress
+) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
+    """Maps that carry the amplitude, time courses that do not, and their shares of the variance.
 
     Whitened maps would not do: they have unit norm, so a local effect would show with the opposite
     sign in the rest of its network.
@@ -83,6 +98,7 @@ def _in_units(
     maps = np.empty((len(study.scans), n_components, len(study.spread)), np.float32)
     courses, power = [], np.zeros(n_components)
     for k, (scan, (unmixing, mixing)) in enumerate(zip(study.scans, separations, strict=True)):
+        progress("Scaling maps", k / len(maps))
         course = scan.loadings @ mixing
         # Regressing out nuisance takes its share of the signal too, more so in shorter scans.
         amplitude = np.linalg.norm(course, axis=0) / np.sqrt(scan.n_free)
@@ -95,4 +111,5 @@ def _in_units(
     for k in range(len(maps)):
         maps[k] = maps[k, order] * signs[:, None] * (study.spread if data_units else 1)
         courses[k] = courses[k][:, order] * signs
-    return maps, courses
+    total = sum(scan.spectrum.sum() / scan.n_free for scan in study.scans)
+    return maps, courses, power[order] / total

@@ -10,7 +10,7 @@ import pandas as pd
 
 from napari_demix.errors import InputError, require_choice
 from napari_demix.group.cells import Cells, label
-from napari_demix.group.formula import parse
+from napari_demix.group.formula import parse, written
 
 # Whole numbers under these headers are codes, not quantities.
 _CODED = {"group", "visit", "session", "site", "subject"}
@@ -38,6 +38,23 @@ class Design:
     occasions: np.ndarray
     """For each scan, a number that it shares with the other runs of its subject and visit."""
     cells: Cells
+
+    @classmethod
+    def of(cls, cells: Cells, subjects: np.ndarray, occasions: np.ndarray) -> "Design":
+        return cls(tuple(_term(one, cells) for one in cells.products), subjects, occasions, cells)
+
+    @property
+    def formula(self) -> str:
+        """With every term spelled out, and each column's type and reference given once."""
+        spelled: dict[str, str] = {}
+
+        def spell(name: str) -> str:
+            if name in spelled:
+                return spelled[name]
+            spelled[name], levels = written(name, None), self.cells.levels(name)
+            return written(name, bool(levels), levels[0] if levels else None)
+
+        return " + ".join(":".join(map(spell, term.variables)) for term in self.terms) or "1"
 
     @property
     def matrix(self) -> np.ndarray:
@@ -78,14 +95,23 @@ class Design:
 
 
 def default_formula(table: pd.DataFrame) -> str:
-    """The sum of the columns that vary and are neither paths nor identifiers."""
+    """The sum of the columns that vary and are neither paths, identifiers nor head motion."""
+    roles = [name for name in ("subject", "visit") if name in table]
+    has_subjects = "subject" in table and table["subject"].nunique() > 1
+
+    def is_identifier(name: str) -> bool:
+        """Text that names each scan, each subject, or each visit of a subject."""
+        distinct = table[name].nunique()
+        keys = [roles[:1], roles] if has_subjects else []
+        sizes = [{len(table[k].drop_duplicates()) for k in (key, [*key, name])} for key in keys]
+        names_each = distinct == len(table) or (distinct > 2 and {distinct} in sizes)
+        return names_each and not pd.api.types.is_numeric_dtype(table[name])
 
     def is_covariate(name: str) -> bool:
-        distinct = table[name].nunique()
-        is_identifier = distinct == len(table) and not pd.api.types.is_numeric_dtype(table[name])
-        return name.lower() not in ("path", "subject", "run") and distinct > 1 and not is_identifier
+        is_aside = name.lower() in ("path", "subject", "run", "mean_motion")
+        return not is_aside and table[name].nunique() > 1 and not is_identifier(name)
 
-    return " + ".join(filter(is_covariate, table.columns))
+    return " + ".join(written(name, None) for name in table.columns if is_covariate(name))
 
 
 def build_design(
@@ -107,9 +133,7 @@ def build_design(
         for name in parsed.columns
     }
     cells = Cells(parsed.text, pd.DataFrame(variables, index=range(len(table))))
-    terms = tuple(_term(product, cells) for product in cells.products)
-    subjects, occasions = _hierarchy(table, grouping, cells.matrix)
-    design = Design(terms, subjects, occasions, cells)
+    design = Design.of(cells, *_hierarchy(table, grouping, cells.matrix))
     _require_estimable(design)
     return design
 
@@ -124,7 +148,9 @@ def _hierarchy(
         return pd.factorize(table[column].map(label), sort=True)[0]
 
     people, groups = numbered("subject"), numbered(grouping or "subject")
-    is_nested = grouping not in (None, "subject") and len(set(people)) < len(people)
+    n_pairs = len(set(zip(people, groups, strict=True)))
+    is_alias = len(set(people)) == len(set(groups)) == n_pairs
+    is_nested = not is_alias and len(set(people)) < len(people)
     has_visits = "visit" in table and not is_nested and table["visit"].nunique() > 1
     keys = np.column_stack([people, groups, numbered("visit") if has_visits else people, matrix])
     occasions = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
@@ -142,6 +168,22 @@ def _require_complete(column: pd.Series, names: Sequence[str]) -> None:
         raise InputError(f"Covariate {column.name!r} is missing for {', '.join(lacking)}.")
 
 
+def _numbers(column: pd.Series) -> np.ndarray:
+    return pd.to_numeric(column.astype(object), errors="coerce").astype(float).to_numpy()
+
+
+def levels_of(column: pd.Series, categorical: bool | None = None) -> list[str]:
+    """A column's categories in sorted order, or none if it counts as a number. Never raises."""
+    column = column.dropna()
+    is_number = np.isfinite(numbers := _numbers(column))
+    if categorical is None and len(column):
+        coded = str(column.name).lower() in _CODED and is_number.all() and not (numbers % 1).any()
+        declared = isinstance(column.dtype, pd.CategoricalDtype)
+        categorical = declared or coded or column.nunique() == 2 or is_number.mean() <= 0.5
+    labels = set(map(label, column)) if categorical else set()
+    return sorted(labels, key=float if set(map(type, column)) <= {int, float} else str)
+
+
 def _variable(
     column: pd.Series, categorical: bool | None, reference: str | None, names: Sequence[str]
 ) -> Any:
@@ -150,22 +192,15 @@ def _variable(
     _require_complete(column, names)
     if column.nunique() == 1:
         raise InputError(f"Covariate {name!r} is the same for all scans; remove it from the model.")
-    numbers = pd.to_numeric(column.astype(object), errors="coerce").astype(float)
-    is_number = np.isfinite(numbers.to_numpy())
-    if categorical is None:
-        coded = str(name).lower() in _CODED and (numbers % 1 == 0).all()
-        declared = isinstance(column.dtype, pd.CategoricalDtype)
-        categorical = declared or coded or column.nunique() == 2 or is_number.mean() <= 0.5
-    if not categorical:
-        if not is_number.all():
+    if not (levels := levels_of(column, categorical)):
+        numbers = _numbers(column)
+        if not (is_number := np.isfinite(numbers)).all():
             row = int(is_number.argmin())
             raise InputError(
                 f"Covariate {name!r} has {column.iloc[row]!r} for {names[row]}, which is no "
                 f"number. Correct it, or write C({name}) to use the values as categories."
             )
-        return numbers.to_numpy()
-    labels = [label(value) for value in column]
-    levels = sorted(set(labels), key=float if set(map(type, column)) <= {int, float} else str)
+        return numbers
     for first, second in itertools.combinations(levels, 2):
         if first.lower().rstrip(".") == second.lower().rstrip("."):
             raise InputError(f"Covariate {name!r} has both {first!r} and {second!r}. Use one.")
@@ -174,7 +209,7 @@ def _variable(
         if reference not in levels:
             raise InputError(f"{name!r} has no level {reference!r}; it has {', '.join(levels)}.")
         levels.insert(0, levels.pop(levels.index(reference)))
-    return pd.Categorical(labels, levels)
+    return pd.Categorical([label(value) for value in column], levels)
 
 
 def _term(variables: tuple[str, ...], cells: Cells) -> Term:

@@ -5,7 +5,7 @@ its maps are u_k = A_kᵀ Z_k. By default covariates stay out of the alignment: 
 fitted toward an effect would then be tested for it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,8 +37,12 @@ def align(
     start: np.ndarray,
     settings: Model,
     progress: Progress,
+    on_trace: Callable[[np.ndarray], None] | None = None,
 ) -> Alignment:
-    """Maximise the likelihood over every A_k and the parameters of level 2."""
+    """Maximise the likelihood over every A_k and the parameters of level 2.
+
+    ``on_trace`` gets the trace so far after each iteration.
+    """
     maps = np.empty((len(scans), *start.shape), np.float32)
     matrices = [np.empty(0)] * len(scans)
 
@@ -51,6 +55,7 @@ def align(
         return rest, model.summarise(rest, design.subjects)
 
     for k in range(len(scans)):
+        progress("Fitting the model", 0.0)
         aim(k, start)
     rest, summary = summarised()
     parameters = model.initial_parameters(summary, settings)
@@ -70,6 +75,8 @@ def align(
         rest, summary = summarised()
         posterior = model.e_step(summary, parameters)
         trace.append(posterior.log_likelihood / maps.size)
+        if on_trace:
+            on_trace(np.array(trace))
         change = abs(trace[-1] - trace[-2])
         done = float(np.clip(np.log(change + 1e-30) / np.log(settings.tolerance + 1e-30), done, 1))
     return Alignment(matrices, maps.mean(axis=0), np.array(trace), change < settings.tolerance)

@@ -33,7 +33,7 @@ def parse(text: str, columns: Sequence[str]) -> Formula:
     'x0 * x1'
     """
     name = rf"`?(?P<name>(?i:{any_of(columns)}))`?(?!\w)"
-    level = r"""(?:,\s*(?P<level>"[^"]*"|'[^']*'|[^)]*?)\s*)?"""
+    level = r"""(?:,\s*(?P<level>"(?:[^"]|"")*"|'[^']*'|[^)]*?)\s*)?"""
     column = re.compile(rf"(?:(?P<kind>[CN])\(\s*)?{name}(?(kind)\s*{level}\))")
     formula, tokens = Formula(), []
     rest = text.strip().removeprefix("~").strip()
@@ -58,6 +58,20 @@ def parse(text: str, columns: Sequence[str]) -> Formula:
     return formula
 
 
+def written(name: str, categorical: bool | None, reference: str | None = None) -> str:
+    """A column as a formula spells it.
+
+    >>> written("Age (years)", None), written("dose", False), written("group", True, "no (0)")
+    ('`Age (years)`', 'N(dose)', 'C(group, "no (0)")')
+    """
+    name = name if name.isidentifier() else f"`{name}`"
+    if reference is None:
+        return name if categorical is None else f"{'C' if categorical else 'N'}({name})"
+    if not re.fullmatch(r"[\w.-]+", reference):
+        reference = '"' + reference.replace('"', '""') + '"'
+    return f"C({name}, {reference})"
+
+
 def _alias(match: re.Match[str], columns: Sequence[str], formula: Formula) -> str:
     typed = match["name"]
     name = typed if typed in columns else next(c for c in columns if c.lower() == typed.lower())
@@ -65,6 +79,7 @@ def _alias(match: re.Match[str], columns: Sequence[str], formula: Formula) -> st
         formula.columns.append(name)
     if match["kind"]:
         formula.is_categorical[name] = match["kind"] == "C"
-    if match["level"]:
-        formula.references[name] = match["level"].strip("\"'")
+    if level := match["level"]:
+        is_quoted = level[0] == level[-1] and level[0] in "\"'"
+        formula.references[name] = level[1:-1].replace('""', '"') if is_quoted else level
     return f"x{formula.columns.index(name)}"

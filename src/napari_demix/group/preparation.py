@@ -27,6 +27,13 @@ class Survey:
     """The typical voxel's mean over its standard deviation."""
 
 
+def drift_degree(n_frames: int, frame_time: float | None, high_pass: float | None) -> int:
+    """Of the polynomial that is removed: 1, plus one for every 150 s unless a filter does that."""
+    duration = n_frames * (frame_time or _USUAL_FRAME_TIME)
+    degree = min(1 + int(duration / _SECONDS_PER_DRIFT_TERM), max(n_frames // 10, 1))
+    return 1 if high_pass else degree
+
+
 def nuisance_basis(
     kept: np.ndarray,
     frame_time: float | None,
@@ -35,17 +42,16 @@ def nuisance_basis(
 ) -> np.ndarray:
     """An orthonormal (kept frames, terms) basis of all that is to be removed, in one regression.
 
-    That is polynomial drift, of degree 1 + one for every 150 s; the cosines outside a band in Hz;
-    and the (frames, k) confounds.
+    That is polynomial drift, the cosines outside a band in Hz, and the (frames, k) confounds.
     """
     n_frames = len(kept)
     duration = n_frames * (frame_time or _USUAL_FRAME_TIME)
-    degree = min(1 + int(duration / _SECONDS_PER_DRIFT_TERM), max(n_frames // 10, 1))
+    degree = drift_degree(n_frames, frame_time, band[0])
     orders = np.arange(1, n_frames)
     frequencies, (low, high) = orders / (2 * duration), band
     unwanted = orders[(frequencies < (low or 0)) | (frequencies > (high or np.inf))]
     columns = [
-        np.polynomial.legendre.legvander(np.linspace(-1, 1, n_frames), 1 if low else degree),
+        np.polynomial.legendre.legvander(np.linspace(-1, 1, n_frames), degree),
         np.cos(np.pi * np.outer(np.arange(n_frames) + 0.5, unwanted) / n_frames),
         *([] if confounds is None else [confounds - confounds[kept].mean(axis=0)]),
     ]

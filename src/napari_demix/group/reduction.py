@@ -10,8 +10,8 @@ from napari_demix.group import preparation
 from napari_demix.group.settings import Model
 from napari_demix.progress import Progress, threaded
 
-_MOST_AUTOMATIC = 30
-_CACHE_BYTES = 2e9
+MOST_AUTOMATIC = 30
+CACHE_BYTES = 2e9
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,10 @@ class Reduction:
     """How many components stand out of the noise."""
     n_free: int
     """The frames, less the nuisance regressors."""
+    spectrum: np.ndarray
+    """The sum of squares over frames, per voxel, of every principal component."""
+    noise_level: float
+    """What a component's must exceed to count in ``rank``."""
 
 
 @dataclass(frozen=True)
@@ -59,13 +63,19 @@ def reduce_scan(
     n_real = int((variances > 1e-6 * variances[0]).sum())
     # The hard threshold for unknown noise of Gavish and Donoho (2014).
     aspect = len(variances) / max(len(series), n_voxels)
-    factor = np.polyval([0.56, -0.95, 1.82, 1.43], aspect) ** 2
-    rank = int(np.clip((variances > factor * np.median(variances)).sum(), 1, n_real))
-    kept = min(kept_per_component * (n_components or min(rank, _MOST_AUTOMATIC)), n_real)
+    level = float(np.polyval([0.56, -0.95, 1.82, 1.43], aspect) ** 2 * np.median(variances))
+    rank = int(np.clip((variances > level).sum(), 1, n_real))
+    kept = min(kept_per_component * (n_components or min(rank, MOST_AUTOMATIC)), n_real)
     noise = variances[kept:].mean() if kept < len(variances) else 0.5 * variances[-1]
     sizes, vectors = np.sqrt(variances[:kept]), vectors[:, :kept]
     basis = (vectors / sizes).T.astype(np.float32) @ series
-    return Reduction(vectors * sizes, basis, 1 - noise / variances[:kept], rank, n_free)
+    reliability = 1 - noise / variances[:kept]
+    return Reduction(vectors * sizes, basis, reliability, rank, n_free, variances, level)
+
+
+def kept_bytes(n_scans: int, n_voxels: float, n_components: int, model: Model) -> float:
+    """The memory that the reduced scans and their maps take during the fit."""
+    return 4.0 * (model.kept_per_component + 2) * n_components * n_voxels * n_scans
 
 
 def reduce_study(
@@ -83,7 +93,6 @@ def reduce_study(
     fit in the cache.
     """
     n_free = [len(nuisance) - nuisance.shape[1] for nuisance in nuisances]
-    _require_dimensions(n_free, names, n_components or 1, "frames")
     indices = range(len(names))
     given = None if mask is None else mask.ravel(order="F")
 
@@ -93,11 +102,11 @@ def reduce_study(
     surveys, cache, cached_bytes = [], {}, 0
     for k, (result, series) in enumerate(threaded(survey, indices, "Reading scans", progress)):
         surveys.append(result)
-        if (cached_bytes := cached_bytes + series.nbytes) < _CACHE_BYTES:
+        if (cached_bytes := cached_bytes + series.nbytes) < CACHE_BYTES:
             cache[k] = series
         if k == 0:
-            per_scan = 4 * (model.kept_per_component + 2) * (n_components or 1) * series.shape[1]
-            require_memory(per_scan * len(names), f"A study of {len(names)} such scans")
+            needed = kept_bytes(len(names), series.shape[1], n_components or 1, model)
+            require_memory(needed, f"A study of {len(names)} such scans")
 
     common = preparation.common_mask(surveys, names)
     gains = preparation.gains(surveys, common, names)
@@ -124,15 +133,15 @@ def reduce_study(
     is_count_open = n_components is None
     if n_components is None:
         typical = int(np.median([scan.rank for scan in scans]))
-        n_components = min(typical, _MOST_AUTOMATIC, *kept)
-    _require_dimensions(kept, names, n_components, "independent signals in the mask")
+        n_components = min(typical, MOST_AUTOMATIC, *kept)
+    require_dimensions(kept, names, n_components, "independent signals in the mask")
     anatomy = spread if gains is None else mean
     return ReducedStudy(
         scans, common, spread[common], anatomy, gains is not None, n_components, is_count_open
     )
 
 
-def _require_dimensions(
+def require_dimensions(
     available: Sequence[int], names: Sequence[str], n_components: int, what: str
 ) -> None:
     worst = int(np.argmin(available))

@@ -87,11 +87,12 @@ class Restarts:
         typical = np.median(np.einsum("wq,kwq->kq", places, self.shares @ places), axis=0)
         return maps[typical >= min(_LEAST_SHARE, typical.max() / 2)]
 
-    def stability(self, maps: np.ndarray) -> np.ndarray:
+    def stability(self, maps: np.ndarray, progress: Progress) -> np.ndarray:
         """For each map, the mean correlation of its best match over restarts on resampled scans."""
         rng, n_scans, n = np.random.default_rng(self.seed), len(self.shares), len(maps)
         matches = []
-        for _ in range(_RESAMPLES):
+        for done in range(_RESAMPLES):
+            progress("Measuring stability", done / _RESAMPLES)
             again, _ = self.maps(n, rng.multinomial(n_scans, np.ones(n_scans) / n_scans), rng)
             matches.append(np.abs(np.corrcoef(maps, again)[:n, n:]).max(axis=1))
         return np.mean(matches, axis=0)

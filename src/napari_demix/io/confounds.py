@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from napari_demix.errors import InputError
-from napari_demix.io.reading import stem
+from napari_demix.io.reading import reading, stem
 from napari_demix.io.tables import read_table
 
 _MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
@@ -18,22 +18,37 @@ FMRIPREP = (*_MOTION, *(f"{name}_derivative1" for name in _MOTION), "csf", "whit
 """The default set: six motion parameters, their derivatives, and two tissue signals."""
 
 
-def fmriprep_table(scan: str) -> Path:
-    """The table that fMRIPrep writes beside a preprocessed scan."""
+def _fmriprep_paths(scan: str) -> list[Path]:
+    """Where fMRIPrep, and its older releases, put the table of a preprocessed scan."""
     run = re.sub(r"_(space|cohort|res|den|desc)-[^_]+|_bold$", "", stem(scan))
-    paths = [
+    return [
         Path(scan).with_name(f"{run}_desc-confounds_{end}.tsv")
         for end in ("timeseries", "regressors")
     ]
+
+
+def fmriprep_table(scan: str) -> pd.DataFrame:
+    """The table that fMRIPrep writes beside a scan."""
+    paths = _fmriprep_paths(scan)
     if not (found := [path for path in paths if path.exists()]):
         raise InputError(f"{scan} has no {paths[0].name} beside it.")
-    return found[0]
+    with reading(found[0]):
+        return pd.read_csv(found[0], sep="\t")
+
+
+def mean_motion(scan: str) -> float:
+    """The mean framewise displacement in mm, or NaN where no table of fMRIPrep's gives it."""
+    try:
+        moves = fmriprep_table(scan)["framewise_displacement"]
+    except (InputError, KeyError):
+        return np.nan
+    return float(pd.to_numeric(moves, errors="coerce").mean())
 
 
 def read_confounds(
     source: Any, columns: Sequence[str] | None, max_motion: float | None, n_frames: int, scan: str
-) -> tuple[np.ndarray, np.ndarray]:
-    """(frames, k) regressors from a file, a DataFrame or an array, and which frames to censor.
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The regressors of a file, a DataFrame or an array, and which frames to censor.
 
     Of fMRIPrep's tables the default columns are ``FMRIPREP``, and of others all.
     """
@@ -58,4 +73,4 @@ def read_confounds(
     censored = table.filter(like="non_steady_state_outlier").to_numpy(float).any(axis=1)
     if max_motion:
         censored |= values[:, -1] > max_motion
-    return values[:, : len(columns)], censored
+    return pd.DataFrame(values[:, : len(columns)], columns=columns), censored

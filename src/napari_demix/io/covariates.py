@@ -15,20 +15,30 @@ from napari_demix.io.tables import read_table
 _ROLES = {
     "path": ("path", "file", "filename"),
     "subject": ("subject", "participant_id", "subject_id", "participant"),
-    "visit": ("visit",),
+    "visit": ("visit", "session_id"),
 }
 _SUBJECT = ("sub", "subj", "subject")
+_VISIT = ("ses", "session", "visit", "v")
+_SCAN_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img")
+
+MOTION = "mean_motion"
+"""The column of mean framewise displacement, in mm."""
 
 
 def load_covariates(source: Any) -> pd.DataFrame:
     """A copy of a DataFrame, or a file's table with its paths taken from the file's folder.
 
-    The path, subject and visit columns get those names, whatever their case.
+    The path, subject and visit columns get those names, whatever their case. A table with a
+    column of scans for each visit, as HINT takes it, becomes one with a row for each scan.
     """
     in_memory = isinstance(source, pd.DataFrame | dict)
     text_columns = _ROLES["path"] + _ROLES["subject"]
     table = pd.DataFrame(source) if in_memory else read_table(source, text_columns)
     table = table.reset_index(drop=True).rename(columns=lambda name: str(name).strip())
+    if table.columns.has_duplicates:
+        twice = table.columns[table.columns.duplicated()][0]
+        raise InputError(f"The covariate table has two columns named {twice!r}.")
+    table = _one_scan_per_row(table)
     for role, headers in _ROLES.items():
         found = [name for header in headers for name in table if name.lower() == header]
         if found and role not in table:
@@ -43,6 +53,54 @@ def load_covariates(source: Any) -> pd.DataFrame:
     return table
 
 
+def _one_scan_per_row(table: pd.DataFrame) -> pd.DataFrame:
+    """Without a path column, the columns that hold file names are the visits, in their order."""
+
+    def holds_scans(name: str) -> bool:
+        return any(str(cell).lower().endswith(_SCAN_SUFFIXES) for cell in table[name])
+
+    headers = {name.lower() for name in table}
+    if headers & set(_ROLES["path"]) or not (visits := list(filter(holds_scans, table))):
+        return table
+    if len(visits) == 1:
+        return table.rename(columns={visits[0]: "path"})
+    rest = table.drop(columns=visits)
+    headers = {name.lower() for name in rest}
+    if headers & set(_ROLES["visit"]) or any("mask" in name.lower() for name in visits):
+        raise InputError(
+            f"The columns {', '.join(visits)} of the covariate table all hold image files. "
+            "Name the one with the scans 'path'."
+        )
+    if not headers & set(_ROLES["subject"]):
+        rest.insert(0, "subject", [str(row + 1) for row in rest.index])
+    parts = [rest.assign(path=table[name], visit=k + 1) for k, name in enumerate(visits)]
+    long = pd.concat(parts).sort_index(kind="stable")[["path", "visit", *rest]]
+    return long[long["path"].fillna("") != ""].reset_index(drop=True)
+
+
+def with_rows(table: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
+    """Add the other columns of a table of subjects, or of visits. Absent rows leave gaps."""
+    if "subject" not in more:
+        raise InputError(
+            f"The table of {', '.join(more)} needs a subject or participant_id column."
+        )
+    roles = {"subject": _SUBJECT} | (
+        {"visit": _VISIT} if "visit" in table and "visit" in more else {}
+    )
+
+    def keys(rows: pd.DataFrame) -> list[tuple[str, ...]]:
+        columns = [[" ".join(_id(one, roles[role])) for one in rows[role]] for role in roles]
+        return list(zip(*columns, strict=True))
+
+    more = more.drop_duplicates().reset_index(drop=True)
+    wanted, places = keys(table), dict[tuple[str, ...], int]()
+    for row, key in enumerate(keys(more)):
+        if places.setdefault(key, row) != row and key in wanted:
+            raise InputError(f"Several rows of covariates belong to {more['subject'][row]}.")
+    added = more[[name for name in more if name not in table and name != "visit"]]
+    return table.join(added.reindex([places.get(key, -1) for key in wanted]).set_index(table.index))
+
+
 def _locate(text: str, folder: Path) -> str:
     path = Path(text.replace("\\", "/")).expanduser()
     return str(path if path.exists() and not (folder / path).exists() else folder / path)
@@ -54,7 +112,9 @@ def rows_for(table: pd.DataFrame, names: Sequence[str], named: bool) -> pd.DataF
     Scans with names of their own are joined by the path column, or else by the subject IDs in
     their names. Rows count by position only when nothing links them to the scans.
     """
-    if named and "path" in table:
+    if "path" in table and list(table["path"]) == list(names):
+        rows = list(range(len(table)))
+    elif named and "path" in table:
         rows = [_row_by_path(table, name) for name in names]
     elif named and "subject" in table and _names_hold_subjects(table, names):
         rows = _rows_by_subject(table, names)
@@ -96,10 +156,15 @@ def _words(text: Any) -> list[str]:
     return [str(int(word)) if word.isdecimal() else word for word in words]
 
 
+def _id(value: Any, prefixes: tuple[str, ...]) -> list[str]:
+    """The words of an ID, without a prefix such as ``sub``."""
+    words = _words(f"{value:.12g}" if isinstance(value, float) else value)
+    return words[1:] if len(words) > 1 and words[0] in prefixes else words
+
+
 def _mentions(name: str, value: Any, prefixes: tuple[str, ...]) -> bool:
     """Whether a scan's name holds an ID: after one of the prefixes if it has any, or anywhere."""
-    wanted = _words(value)
-    wanted = wanted[1:] if len(wanted) > 1 and wanted[0] in prefixes else wanted
+    wanted = _id(value, prefixes)
     for part in _parts(name)[:3]:
         words = _words(part)
         marked = [i + 1 for i, word in enumerate(words) if word in prefixes]
@@ -125,8 +190,7 @@ def _rows_by_subject(table: pd.DataFrame, names: Sequence[str]) -> list[int]:
     for name in names:
         rows = _subject_rows(table, name)
         if "visit" in table and len(rows) > 1:
-            prefixes = ("ses", "session", "visit", "v")
-            rows = [row for row in rows if _mentions(name, table["visit"][row], prefixes)]
+            rows = [row for row in rows if _mentions(name, table["visit"][row], _VISIT)]
         if len(table.iloc[rows].drop_duplicates()) != 1:
             raise InputError(
                 f"{'Several rows' if rows else 'No row'} of the covariate table could belong to "

@@ -1,8 +1,10 @@
 """The scans of a study: opened without reading, checked, and read on one common grid."""
 
 import glob
+import math
 import os
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,10 +12,11 @@ from typing import Any
 import nibabel as nib
 import numpy as np
 
-from napari_demix.errors import InputError
+from napari_demix.errors import InputError, require_memory
 from napari_demix.io import nifti
 from napari_demix.io.image import Image
 from napari_demix.io.reading import reading
+from napari_demix.progress import Progress, silent
 
 _SAME_PLACE = 0.02  # of a voxel: headers round their affines
 
@@ -38,10 +41,20 @@ class Volume:
     def shape(self) -> tuple[int, ...]:
         return self.source.shape
 
+    @property
+    def n_bytes(self) -> int:
+        return math.prod(map(int, self.shape)) * self.source.get_data_dtype().itemsize
+
+    @property
+    def files(self) -> list[Path]:
+        """Where the voxels, and then any separate header, are read from; none if in memory."""
+        if not (self.source.get_filename() and nib.is_proxy(self.source.dataobj)):
+            return []
+        holders = (self.source.file_map.get(part) for part in ("image", "header"))
+        return [Path(one.filename) for one in holders if one is not None]
+
     def read(self) -> np.ndarray:
-        if (path := self.source.get_filename()) is None or not nib.is_proxy(self.source.dataobj):
-            return nifti.voxels(self.source)
-        with reading(Path(path)):
+        with reading(self.files[0]) if self.files else nullcontext():
             return nifti.voxels(self.source)
 
 
@@ -85,37 +98,81 @@ def list_scans(scans: Any) -> list[Any]:
     return paths
 
 
+def require_series(volume: Volume) -> None:
+    """Refuse what the header alone shows to be no scan that can be read."""
+    if len(volume.shape) != 4 or volume.shape[3] < 2 or min(volume.shape) < 1:
+        raise InputError(
+            f"{volume.name} has shape {volume.shape}; a scan must be 4D (x, y, z, time)."
+        )
+    if volume.source.get_data_dtype().kind not in "iuf":
+        raise InputError(f"{volume.name} holds complex or colour values; a scan must be real.")
+    if not (np.isfinite(volume.affine).all() and np.linalg.det(volume.affine)):
+        raise InputError(f"{volume.name} has an affine that places its voxels nowhere.")
+    require_memory(volume.n_bytes, f"Reading {volume.name}")
+    if volume.files and volume.files[0].suffix.lower() in (".nii", ".img"):
+        with reading(volume.files[0]):
+            size = volume.files[0].stat().st_size
+        if size < (needed := volume.source.dataobj.offset + volume.n_bytes):
+            raise InputError(f"{volume.name} is truncated: it has {size:,} of {needed:,} bytes.")
+
+
+def turn_onto(first: Volume, volume: Volume) -> np.ndarray | None:
+    """The flips and swaps that put a volume on the first one's grid, if any do."""
+    shape, grid = (*volume.shape, 1, 1)[:3], first.shape[:3]
+    placed = volume.is_placed and first.is_placed
+    to_common = np.linalg.solve(first.affine, volume.affine) if placed else np.eye(4)
+    turn = nib.orientations.io_orientation(to_common)
+    if np.isnan(turn).any() or tuple(np.take(shape, turn[:, 0].argsort())) != grid:
+        return None
+    error = to_common @ nib.orientations.inv_ornt_aff(turn, shape) - np.eye(4)
+    return turn if (np.abs(error) @ [*grid, 1]).max() < _SAME_PLACE else None
+
+
+def problems(volumes: Sequence[Volume]) -> list[str]:
+    """For each scan, whether it is a repeat or off the grid that most share; else nothing."""
+    grids: list[list[Volume]] = []
+    for volume in volumes:
+        if same := next((one for one in grids if turn_onto(one[0], volume) is not None), None):
+            same.append(volume)
+        else:
+            grids.append([volume])
+    usual, seen, found = max(grids, key=len, default=[]), set(), []
+    for volume in volumes:
+        path = volume.source.get_filename() and Path(volume.source.get_filename()).resolve()
+        if path and path in seen:
+            found.append(f"{volume.name} is listed twice.")
+        elif volume not in usual:
+            found.append(
+                f"{volume.name} is not on the grid of {usual[0].name}: their shapes are "
+                f"{volume.shape[:3]} and {usual[0].shape[:3]}, their first voxels lie at "
+                f"{volume.affine[:3, 3].round(1)} and {usual[0].affine[:3, 3].round(1)} mm. "
+                "Register all scans to one template first."
+            )
+        else:
+            found.append("")
+        seen.add(path)
+    return found
+
+
 class Scans:
     """4D scans that share the grid of the first, up to flipped and permuted axes."""
 
-    def __init__(self, items: Sequence[Any]) -> None:
+    def __init__(self, items: Sequence[Any], progress: Progress = silent) -> None:
         if not items:
             raise InputError("There are no scans.")
-        self.volumes = [open_volume(item, f"scan {k + 1}") for k, item in enumerate(items)]
+        self.volumes = []
+        for k, item in enumerate(items):
+            progress("Opening scans", k / len(items))
+            self.volumes.append(open_volume(item, f"scan {k + 1}"))
+            require_series(self.volumes[k])
+        if problem := next(filter(None, problems(self.volumes)), None):
+            raise InputError(problem)
         self.names = [volume.name for volume in self.volumes]
-        seen = set()
-        for volume in self.volumes:
-            if len(volume.shape) != 4 or volume.shape[3] < 2:
-                raise InputError(
-                    f"{volume.name} has shape {volume.shape}; a scan must be 4D (x, y, z, time)."
-                )
-            if path := volume.source.get_filename():
-                if Path(path).resolve() in seen:
-                    raise InputError(f"{volume.name} is listed twice.")
-                seen.add(Path(path).resolve())
         first = self.volumes[0]
         self.shape, self.affine, self.header = first.shape[:3], first.affine, first.source.header
         self.frames = [volume.shape[3] for volume in self.volumes]
         self.frame_times = [nifti.frame_time(volume.source) for volume in self.volumes]
-        self._turns = [self._turn(volume) for volume in self.volumes]
-        for volume, turn in zip(self.volumes, self._turns, strict=True):
-            if turn is None:
-                raise InputError(
-                    f"{volume.name} is not on the grid of {first.name}: their shapes are "
-                    f"{volume.shape[:3]} and {self.shape}, their first voxels lie at "
-                    f"{volume.affine[:3, 3].round(1)} and {self.affine[:3, 3].round(1)} mm. "
-                    "Register all scans to one template first."
-                )
+        self._turns = [turn_onto(first, volume) for volume in self.volumes]
 
     def read(self, index: int) -> np.ndarray:
         """One scan as (x, y, z, t) on the common grid."""
@@ -127,7 +184,7 @@ class Scans:
             raise InputError(f"{volume.name} has shape {volume.shape}; expected a 3D volume.")
         data = np.nan_to_num(volume.read().astype(np.float32))
         data = data.reshape((*volume.shape, 1, 1)[:3])
-        if (turn := self._turn(volume)) is not None:
+        if (turn := turn_onto(self.volumes[0], volume)) is not None:
             return nib.orientations.apply_orientation(data, turn)
         if not (volume.is_placed and self.volumes[0].is_placed):
             raise InputError(f"{volume.name} has shape {data.shape}; the scans have {self.shape}.")
@@ -137,14 +194,3 @@ class Scans:
         return affine_transform(
             data, to_source, output_shape=self.shape, order=0, mode="grid-constant"
         )
-
-    def _turn(self, volume: Volume) -> np.ndarray | None:
-        """The flips and swaps that put a volume on the common grid, if any do."""
-        shape = (*volume.shape, 1, 1)[:3]
-        placed = volume.is_placed and self.volumes[0].is_placed
-        to_common = np.linalg.solve(self.affine, volume.affine) if placed else np.eye(4)
-        turn = nib.orientations.io_orientation(to_common)
-        if np.isnan(turn).any() or tuple(np.take(shape, turn[:, 0].argsort())) != self.shape:
-            return None
-        error = to_common @ nib.orientations.inv_ornt_aff(turn, shape) - np.eye(4)
-        return turn if (np.abs(error) @ [*self.shape, 1]).max() < _SAME_PLACE else None

@@ -1,58 +1,150 @@
 """A study as files for other programs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from napari_demix.api.studies.results import TestResult
+from napari_demix.api.studies.study import SHAPE_ONLY, Study
+from napari_demix.errors import InputError
 from napari_demix.io import nifti
 from napari_demix.io.output import Writers, file_name, write_files
 from napari_demix.io.tables import write_table
+from napari_demix.progress import Progress, silent
 
-if TYPE_CHECKING:
-    from napari_demix.api.studies.results import TestResult
-    from napari_demix.api.studies.study import Study
+_MAPS = ("population.nii.gz", "membership.nii.gz", "mask.nii.gz", "mean.nii.gz")
+_TABLES = ("components.csv", "time_courses.csv", "amplitudes.csv", "connectivity.csv")
+STUDY_FILES = _MAPS + _TABLES
+_STATISTICS = ("effect", "standard_error", "z", "p", "p_fdr")
 
-
-STUDY_FILES = (
-    "population.nii.gz",
-    "membership.nii.gz",
-    "mask.nii.gz",
-    "mean.nii.gz",
-    "time_courses.csv",
-)
+Table = tuple[list[str], Any]
+"""A header and its rows."""
 
 
-def export_study(study: "Study", results: Sequence["TestResult"], folder: Path) -> list[Path]:
-    """Write maps as (x, y, z, components) on the first scan's grid, and the time courses."""
-    population, membership, mask, mean, courses = STUDY_FILES
-    maps = {population: study.population, mask: study.mask.astype(np.uint8), mean: study.mean_image}
-    maps[membership] = study.membership
-    prefixes: list[str] = []
-    for result in results:
-        prefix = file_name(result.name.replace(":", "_x_").replace(" - ", " minus "))
-        prefixes.append(f"{prefix}_{len(prefixes) + 1}" if prefix in prefixes else prefix)
-        kinds = {"effect": result.effect, "z": result.z, "p": result.p, "p_fdr": result.p_fdr}
-        kinds |= {"p_fwe": result.p_fwe}
-        for kind, values in (kinds | {"significant": result.significant()}).items():
-            if values is not None:
-                maps[f"{prefixes[-1]}_{kind}.nii.gz"] = values.astype(np.float32)
-    writers: Writers = {
-        name: partial(
-            nifti.write,
-            data=np.moveaxis(values, 0, -1) if values.ndim == 4 else values,
-            affine=study.affine,
-            header=study.header,
-        )
-        for name, values in maps.items()
-    }
-    header = ["scan", "frame", *(f"component {c + 1}" for c in range(study.n_components))]
+def export_study(
+    study: Study, results: Sequence[TestResult], folder: Path, progress: Progress = silent
+) -> list[Path]:
+    """Write maps as (x, y, z, components) on the first scan's grid, and CSV tables."""
+    study.measure_stability(progress)
+    writers = study_writers(study)
+    for result, prefix in zip(results, prefixes([one.name for one in results]), strict=True):
+        writers |= result_writers(study, result, prefix)
+    return write_files(folder, reported(writers, progress))
+
+
+def reported(writers: Writers, progress: Progress) -> Writers:
+    def write(done: int, name: str, path: Path) -> None:
+        progress("Writing files", done / len(writers))
+        writers[name](path)
+
+    return {name: partial(write, done, name) for done, name in enumerate(writers)}
+
+
+def prefixes(names: Sequence[str]) -> list[str]:
+    """What the files of each test start with, distinct even where case does not count."""
+    found: list[str] = []
+    for name in names:
+        prefix = file_name(name.replace(":", "_x_").replace(" - ", " minus "))
+        while prefix.casefold() in map(str.casefold, found):
+            prefix += f"_{len(found) + 1}"
+        found.append(prefix)
+    return found
+
+
+def study_writers(study: Study) -> Writers:
+    maps = study.population, study.membership, study.mask.astype(np.uint8), study.mean_image
+    tables = _components, _time_courses, _amplitudes, _connectivity
+    writers = [partial(_write_maps, study, values) for values in maps]
+    writers += [partial(_write_rows, partial(table, study)) for table in tables]
+    return dict(zip(STUDY_FILES, writers, strict=True))
+
+
+def result_writers(study: Study, result: TestResult, prefix: str) -> Writers:
+    """A test's maps and, if it has a name that says what it is, its tests of whole networks."""
+
+    def write(kind: str, path: Path) -> None:
+        values = result.significant() if kind == "significant" else getattr(result, kind)
+        _write_maps(study, values.astype(np.float32), path)
+
+    kinds = ["z", "p", "p_fdr", "significant"]
+    kinds += [kind for kind in ("effect", "p_fwe") if getattr(result, kind) is not None]
+    writers: Writers = {f"{prefix}_{kind}.nii.gz": partial(write, kind) for kind in kinds}
+    term = result.name.removesuffix(SHAPE_ONLY)
+    try:
+        study.design.hypothesis(term)
+    except InputError:
+        return writers
+    tests = {"amplitudes": study.test_amplitudes, "connectivity": study.test_connectivity}
+    for kind, test in tests.items():
+        writers[f"{prefix}_{kind}.csv"] = partial(_write_rows, partial(_tests, study, test, term))
+    return writers
+
+
+def _write_maps(study: Study, values: np.ndarray, path: Path) -> None:
+    data = np.moveaxis(values, 0, -1) if values.ndim == 4 else values
+    nifti.write(path, data, study.affine, study.header)
+
+
+def _write_rows(make: Any, path: Path) -> None:
+    header, rows = make()
+    write_table(path, header, ([_cell(value) for value in row] for row in rows))
+
+
+def _cell(value: Any) -> Any:
+    if pd.isna(value):
+        return ""
+    return f"{value:.7g}" if isinstance(value, np.floating) else value
+
+
+def _titles(study: Study) -> list[str]:
+    """Each component's number and any name, which need not be unique."""
+    numbers = (f"component {k + 1}" for k in range(study.n_components))
+    return [a if a == b else f"{a} ({b})" for a, b in zip(numbers, study.names, strict=True)]
+
+
+def _components(study: Study) -> Table:
+    columns = study.names, study.is_noise, study.variance_explained, study.stability
+    rows = zip(range(1, study.n_components + 1), *columns, strict=True)
+    return ["component", "name", "noise", "variance_explained", "stability"], rows
+
+
+def _time_courses(study: Study) -> Table:
     rows = (
         [name, frame + 1, *values.round(5)]
         for k, name in enumerate(study.scans)
         for frame, values in enumerate(study.time_courses(k))
     )
-    writers[courses] = partial(write_table, header=header, rows=rows)
-    return write_files(folder, writers)
+    return ["scan", "frame", *_titles(study)], rows
+
+
+def _per_scan(study: Study, header: list[str], values: np.ndarray) -> Table:
+    table = study.covariates.drop(columns="path", errors="ignore")
+    rows = zip(study.scans, table.to_numpy(object).tolist(), values, strict=True)
+    return ["scan", *table, *header], ([name, *row, *own] for name, row, own in rows)
+
+
+def _amplitudes(study: Study) -> Table:
+    return _per_scan(study, _titles(study), study.amplitudes)
+
+
+def _connectivity(study: Study) -> Table:
+    pairs = [f"{a} with {b}" for a, b in combinations(_titles(study), 2)]
+    return _per_scan(study, pairs, study.connectivity[:, *np.triu_indices(study.n_components, 1)])
+
+
+def _tests(study: Study, test: Any, term: str) -> Table:
+    """A row for each component, or each pair, that was tested."""
+    result, titles = test(term), _titles(study)
+    columns = [getattr(result, name) for name in _STATISTICS]
+
+    def rows() -> Iterator[list[Any]]:
+        for place in map(tuple, np.argwhere(np.isfinite(result.p))):
+            values = (None if column is None else column[place] for column in columns)
+            yield [*(titles[k] for k in place), result.meaning, *values]
+
+    return ["component", "with"][: result.p.ndim] + ["meaning", *_STATISTICS], rows()

@@ -9,7 +9,8 @@ import numpy as np
 from napari_demix.errors import InputError, require_choice
 from napari_demix.group import preparation
 from napari_demix.io.confounds import fmriprep_table, read_confounds
-from napari_demix.io.scans import Scans
+from napari_demix.io.scans import Scans, open_volume
+from napari_demix.progress import Progress, silent
 
 _FWHM_PER_SIGMA = np.sqrt(8 * np.log(2))
 
@@ -61,7 +62,7 @@ class Preparation:
 class PreparedScans:
     """Scans as the reduction reads them: smoothed, and without their censored frames."""
 
-    def __init__(self, scans: Scans, settings: Preparation) -> None:
+    def __init__(self, scans: Scans, settings: Preparation, progress: Progress = silent) -> None:
         self._scans, self._settings = scans, settings
         for name in ("confounds", "censored"):
             given = getattr(settings, name)
@@ -69,7 +70,13 @@ class PreparedScans:
                 raise InputError(f"{name} has {len(given)} entries for {len(scans.names)} scans.")
         if settings.smoothing and not scans.volumes[0].is_placed:
             raise InputError("Smoothing in mm needs images; bare arrays have no voxel size.")
-        self.kept, self.nuisances = zip(*map(self._plan, range(len(scans.names))), strict=True)
+        self.frame_times = tuple(settings.frame_time or own for own in scans.frame_times)
+        self.confound_columns: dict[str, None] = {}
+        plans = []
+        for k in range(len(scans.names)):
+            progress("Planning the cleaning", k / len(scans.names))
+            plans.append(self._plan(k))
+        self.kept, self.nuisances = zip(*plans, strict=True)
 
     def read(self, k: int) -> np.ndarray:
         scan = self._scans.read(k)
@@ -82,8 +89,7 @@ class PreparedScans:
 
     def _plan(self, k: int) -> tuple[np.ndarray, np.ndarray]:
         settings, name, n_frames = self._settings, self._scans.names[k], self._scans.frames[k]
-        seconds = settings.frame_time or self._scans.frame_times[k]
-        band = settings.high_pass, settings.low_pass
+        seconds, band = self.frame_times[k], (settings.high_pass, settings.low_pass)
         if any(band) and not seconds:
             raise InputError(
                 f"Filtering needs the frame time, and {name} has none. Give frame_time."
@@ -92,9 +98,11 @@ class PreparedScans:
         if settings.confounds is not None:
             is_named = isinstance(settings.confounds, str)
             source = fmriprep_table(name) if is_named else settings.confounds[k]
-            confounds, censored = read_confounds(
+            table, censored = read_confounds(
                 source, settings.confound_columns, settings.max_motion, n_frames, name
             )
+            confounds = table.to_numpy()
+            self.confound_columns |= dict.fromkeys(map(str, table))
         if settings.censored is not None and len(frames := np.asarray(settings.censored[k])):
             if len(frames) == n_frames and set(frames.tolist()) <= {0, 1}:
                 frames = frames.astype(bool)
@@ -107,3 +115,17 @@ class PreparedScans:
         if censored.all():
             raise InputError(f"Every frame of {name} is censored.")
         return ~censored, preparation.nuisance_basis(~censored, seconds, band, confounds)
+
+
+def read_mask(mask: Any, scans: Scans) -> tuple[np.ndarray | None, str | None, list[str]]:
+    """A given mask on the scans' grid, its name, and what the user should know about it."""
+    if mask is None:
+        return None, None, []
+    volume = open_volume(mask, "The mask")
+    values = scans.on_grid(volume)
+    is_fractional = values.max() < 1.001 and ((values > 1e-3) & (values < 0.999)).any()
+    region = values >= 0.5 if is_fractional else values > 1e-3
+    if not region.any():
+        raise InputError(f"{volume.name} is empty within the scans' field of view.")
+    note = f"{volume.name} has values between 0 and 1, and was thresholded at 0.5."
+    return region, volume.name if volume.is_named else "an array", [note] if is_fractional else []

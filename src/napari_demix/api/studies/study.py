@@ -1,23 +1,28 @@
 """The result of a group ICA."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from napari_demix.api.studies.interruptible import interruptible
+from napari_demix.api.studies.record import Record
 from napari_demix.api.studies.results import TestResult
 from napari_demix.errors import InputError, require_choice, require_count
 from napari_demix.group.decomposition import Decomposition
-from napari_demix.group.design import Design
+from napari_demix.group.design import Design, build_design
 from napari_demix.group.inference import Units, contrast_statistics
 from napari_demix.group.permutation import family_wise_p
 from napari_demix.group.settings import Model
+from napari_demix.io.reading import PathLike
 from napari_demix.progress import Progress, silent
 
 Hypothesis = str | Sequence[float] | np.ndarray
+SHAPE_ONLY = " (shape only)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +37,10 @@ class Study:
         (x, y, z): the voxels analysed, and an underlay.
     notes
         What the user should know about this run.
+    frame_times
+        For each scan, the seconds between frames, or None.
+    method, model, record
+        With ``design.formula``, all the settings of the run.
     """
 
     scans: tuple[str, ...] = field(repr=False)
@@ -47,6 +56,10 @@ class Study:
     model: Model = field(repr=False)
     decomposition: Decomposition = field(repr=False)
     kept_frames: tuple[np.ndarray, ...] = field(repr=False)
+    frame_times: tuple[float | None, ...] = field(repr=False)
+    record: Record = field(repr=False)
+    labels: dict[int, tuple[str, bool]] = field(default_factory=dict, repr=False)
+    """The name and the noise mark of each component that ``label`` has been called for."""
 
     @property
     def n_components(self) -> int:
@@ -76,13 +89,54 @@ class Study:
         """(components, x, y, z) probability that a voxel belongs to each network."""
         return self._volumes(self.decomposition.membership, 0)
 
-    @cached_property
+    @property
+    def variance_explained(self) -> np.ndarray:
+        """Each component's share of the cleaned scans' variance, with all voxels weighted alike."""
+        return self.decomposition.variance_explained
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        given = (self.labels.get(k, ("", False))[0] for k in range(self.n_components))
+        return tuple(name or f"component {k + 1}" for k, name in enumerate(given))
+
+    @property
+    def is_noise(self) -> tuple[bool, ...]:
+        return tuple(self.labels.get(k, ("", False))[1] for k in range(self.n_components))
+
+    def label(self, k: int, name: str | None = None, noise: bool | None = None) -> None:
+        """Name component k, counted from 0, or mark it as noise. An empty name is the default."""
+        require_choice("component", k, range(self.n_components))
+        old_name, old_noise = self.labels.get(k, ("", False))
+        name = old_name if name is None else name.strip()
+        self.labels[int(k)] = name, old_noise if noise is None else bool(noise)
+
+    @property
     def stability(self) -> np.ndarray:
         """For each component, its mean correlation with ten restarts on resampled scans.
 
         NaN for the comparison methods.
         """
-        return self.decomposition.stability()
+        return self.decomposition.measure_stability(silent)
+
+    def measure_stability(self, progress: Progress) -> np.ndarray:
+        """``stability``, which is measured once, with a way to follow and cancel that."""
+        return interruptible(self.decomposition.measure_stability, progress)
+
+    def with_formula(self, formula: str | None) -> "Study":
+        """The same networks under another model of the same covariates, with no refit."""
+        if self.model.align_with_covariates:
+            raise InputError("These scans were aligned with their covariates; fit them again.")
+        design = build_design(self.covariates, formula, self.scans, self.record.grouping)
+        return replace(self, design=design, labels=dict(self.labels))
+
+    def save(self, path: PathLike, overwrite: bool = False, progress: Progress = silent) -> Path:
+        """Write one file, from which ``load_study`` restores everything without the scans.
+
+        A name without the suffix ``.demix-study`` gets it.
+        """
+        from napari_demix.api.studies.saved import save_study
+
+        return save_study(self, path, overwrite, progress)
 
     def subgroup(self, values: Mapping[str, Any] | None = None, **more: Any) -> np.ndarray:
         """(components, x, y, z) mean maps at some covariate values, averaged over the others.
@@ -124,6 +178,7 @@ class Study:
         permutations: int | None = None,
         cluster_p: float | None = None,
         shape_only: bool = False,
+        skip_noise: bool = True,
         variance: str | None = None,
         seed: int = 0,
         progress: Progress = silent,
@@ -146,6 +201,8 @@ class Study:
             Makes ``p_fwe`` that of each voxel's cluster, formed at this p, such as 0.001.
         shape_only
             Divide each scan's map by its network's relative amplitude first.
+        skip_noise
+            Leave the components that are marked as noise NaN, and so out of the corrections.
         variance
             ``"voxel"`` or ``"poster"``. By default, the model's.
         """
@@ -156,44 +213,63 @@ class Study:
         if cluster_p is not None and not (permutations and 0 < cluster_p < 1):
             raise InputError("cluster_p must be between 0 and 1, and needs permutations.")
         name, meaning, contrast = self.design.hypothesis(term)
-        maps = self.decomposition.scan_maps
-        if shape_only:
-            name = f"{name} (shape only)"
-            relative = np.abs(self.amplitudes / self.amplitudes.mean(axis=0))
-            maps = maps / np.maximum(relative, 0.1)[..., None]
-        pooled = self.model if variance == "poster" else None
-        flat = vars(contrast_statistics(maps, self.design, contrast, progress, pooled))
-        if permutations:
-            clusters = None if cluster_p is None else (self.mask, cluster_p)
-            options = clusters, family == "component", permutations, seed, progress
-            flat = flat | {"p_fwe": family_wise_p(maps, Units.of(self.design), contrast, *options)}
-        volumes: dict[str, Any] = {
-            key: None if values is None else self._volumes(values, np.nan)
-            for key, values in flat.items()
-        }
-        return TestResult(name, meaning, family, **volumes)
+        chosen = self._chosen(skip_noise)
 
-    def test_amplitudes(self, term: Hypothesis) -> TestResult:
+        def run(progress: Progress) -> dict[str, Any]:
+            maps = self.decomposition.scan_maps
+            maps = maps if chosen.all() else maps[:, chosen]
+            if shape_only:
+                relative = np.abs(self.amplitudes / self.amplitudes.mean(axis=0))[:, chosen]
+                maps = maps / np.maximum(relative, 0.1)[..., None]
+            pooled = self.model if variance == "poster" else None
+            flat = vars(contrast_statistics(maps, self.design, contrast, progress, pooled))
+            if permutations:
+                clusters = None if cluster_p is None else (self.mask, cluster_p)
+                options = clusters, family == "component", permutations, seed, progress
+                units = Units.of(self.design)
+                flat = flat | {"p_fwe": family_wise_p(maps, units, contrast, *options)}
+            return {
+                key: None if values is None else self._volumes(_placed(values, chosen), np.nan)
+                for key, values in flat.items()
+            }
+
+        name += SHAPE_ONLY * shape_only
+        return TestResult(name, meaning, family, **interruptible(run, progress))
+
+    def test_amplitudes(self, term: Hypothesis, *, skip_noise: bool = True) -> TestResult:
         """Test each whole network's amplitude; the arrays are (components,)."""
-        return self._test_values(term, self.amplitudes, np.ones(self.n_components, bool))
+        chosen = self._chosen(skip_noise)
+        return self._test_values(term, self.amplitudes[:, chosen], chosen)
 
-    def test_connectivity(self, term: Hypothesis) -> TestResult:
+    def test_connectivity(self, term: Hypothesis, *, skip_noise: bool = True) -> TestResult:
         """Test the Fisher z of each pair's correlation; the values are above the diagonal."""
-        pairs = np.triu(np.ones((self.n_components,) * 2, bool), 1)
+        chosen = self._chosen(skip_noise)
+        pairs = np.triu(np.outer(chosen, chosen), 1)
         fisher = np.arctanh(self.connectivity[:, pairs].clip(-0.999999, 0.999999))
         return self._test_values(term, fisher, pairs)
+
+    def _chosen(self, skip_noise: bool) -> np.ndarray:
+        if skip_noise and all(self.is_noise):
+            raise InputError("Every component is marked as noise, so there is nothing to test.")
+        return ~(np.array(self.is_noise) & skip_noise)
 
     def _test_values(self, term: Hypothesis, values: np.ndarray, places: np.ndarray) -> TestResult:
         name, meaning, contrast = self.design.hypothesis(term)
         found = contrast_statistics(values[:, None], self.design, contrast, silent)
-        arrays: dict[str, Any] = dict.fromkeys(vars(found))
-        for key, flat in vars(found).items():
-            if flat is not None:
-                arrays[key] = np.full(places.shape, np.nan)
-                arrays[key][places] = flat[0]
+        arrays: dict[str, Any] = {
+            key: None if flat is None else _placed(flat[0], places)
+            for key, flat in vars(found).items()
+        }
         return TestResult(name, meaning, "all", **arrays)
 
     def _volumes(self, values: np.ndarray, outside: float) -> np.ndarray:
         volumes = np.full((len(values), *self.mask.T.shape), outside, values.dtype)
         volumes[:, self.mask.T] = values
         return volumes.transpose(0, 3, 2, 1)
+
+
+def _placed(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The values at the places that are true, and NaN at the others."""
+    whole = np.full((*places.shape, *values.shape[1:]), np.nan)
+    whole[places] = values
+    return whole

@@ -1,0 +1,38 @@
+"""The time and memory that a run will take, from the headers alone."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_demix.group.reduction import CACHE_BYTES, kept_bytes
+from napari_demix.group.settings import Model
+from napari_demix.io.scans import Scans
+
+_USUAL_COMPONENTS = 20
+_BRAIN_SHARE = 0.25  # of a template's bounding box
+# Seconds on two cores: per stored value, per value in the mask, and per value of the scans' maps.
+_READING, _SMOOTHING, _REDUCING, _FITTING = 6e-9, 25e-9, 20e-9, 250e-9
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Rough figures: the number of iterations, and any automatic mask, are not known yet."""
+
+    seconds: float
+    n_bytes: float
+
+
+def estimate_cost(
+    scans: Scans, mask: np.ndarray | None, n_components: int | None, model: Model, smoothing: bool
+) -> Cost:
+    n_scans, n_frames, n_grid = len(scans.names), sum(scans.frames), math.prod(scans.shape)
+    n_voxels = _BRAIN_SHARE * n_grid if mask is None else int(mask.sum())
+    count = n_components or min(_USUAL_COMPONENTS, *scans.frames)
+    stored = [volume.n_bytes for volume in scans.volumes]
+    in_mask = sum(stored) * n_voxels / n_grid
+    readings = 2 - min(CACHE_BYTES / in_mask, 1)
+    seconds = n_frames * n_grid * readings * (_READING + smoothing * _SMOOTHING)
+    seconds += n_voxels * (n_frames * _REDUCING + n_scans * count * _FITTING)
+    reducing = min(in_mask, CACHE_BYTES) + 4 * max(stored)
+    return Cost(seconds, max(kept_bytes(n_scans, n_voxels, count, model), reducing) + max(stored))

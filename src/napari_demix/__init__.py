@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from napari_demix.api.studies.group_ica import group_ica
     from napari_demix.api.studies.preparation import Preparation
     from napari_demix.api.studies.results import TestResult
+    from napari_demix.api.studies.saved import load_study
     from napari_demix.api.studies.study import Study
+    from napari_demix.api.studies.table import scan_table
     from napari_demix.group.settings import Model
     from napari_demix.io import Image, read_image
 
@@ -29,7 +31,9 @@ __all__ = [
     "Study",
     "TestResult",
     "group_ica",
+    "load_study",
     "read_image",
+    "scan_table",
     "unmix",
 ]
 
@@ -42,7 +46,9 @@ _MODULES = {
     "Study": "api.studies.study",
     "TestResult": "api.studies.results",
     "group_ica": "api.studies.group_ica",
+    "load_study": "api.studies.saved",
     "read_image": "io",
+    "scan_table": "api.studies.table",
     "unmix": "api.images.unmix",
 }
 

@@ -147,4 +147,4 @@ def _tests(study: Study, test: Any, term: str) -> Table:
             values = (None if column is None else column[place] for column in columns)
             yield [*(titles[k] for k in place), result.meaning, *values]
 
-    return ["component", "with"][: result.p.ndim] + ["meaning", *_STATISTICS], rows()
+    return [*["component", "with"][: result.p.ndim], "meaning", *_STATISTICS], rows()

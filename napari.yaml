@@ -4,8 +4,17 @@ categories: [Image Processing, IO, Dataset]
 contributions:
   commands:
     - id: napari-demix.read
-      title: Read a TIFF or NIfTI image
+      title: Read a microscopy or MRI image
       python_name: napari_demix.gui.reader:get_reader
+    - id: napari-demix.write_ome_tiff
+      title: Save as OME-TIFF
+      python_name: napari_demix.gui.writer:write_ome_tiff
+    - id: napari-demix.write_ome_zarr
+      title: Save as OME-Zarr
+      python_name: napari_demix.gui.writer:write_ome_zarr
+    - id: napari-demix.write_nifti
+      title: Save as NIfTI
+      python_name: napari_demix.gui.writer:write_nifti
     - id: napari-demix.unmix
       title: Unmix
       python_name: napari_demix.gui.unmix.dock:UnmixDock
@@ -26,8 +35,25 @@ contributions:
       python_name: napari_demix.gui.samples:fmri_study
   readers:
     - command: napari-demix.read
-      filename_patterns: ["*.nii", "*.nii.gz", "*.tif", "*.tiff", "*.lsm"]
-      accepts_directories: false
+      filename_patterns: [
+        "*.tiff", "*.tif", "*.btf", "*.lsm", "*.czi", "*.nd2", "*.lif", "*.zarr", "*.dcm", "*.ima",
+        "*.nii.gz", "*.nii.bz2", "*.nii", "*.hdr.gz", "*.hdr", "*.img.gz", "*.img", "*.mgh", "*.mgz",
+        "*.mnc", "*.par", "*.rec", "*.head", "*.brik.gz", "*.brik",
+      ]
+      accepts_directories: true
+  writers:
+    - command: napari-demix.write_ome_tiff
+      display_name: OME-TIFF
+      layer_types: ["image*", "labels*"]
+      filename_extensions: [".ome.tif", ".ome.tiff", ".tif", ".tiff"]
+    - command: napari-demix.write_ome_zarr
+      display_name: OME-Zarr
+      layer_types: ["image*", "labels*"]
+      filename_extensions: [".ome.zarr", ".zarr"]
+    - command: napari-demix.write_nifti
+      display_name: NIfTI
+      layer_types: ["image*", "labels*"]
+      filename_extensions: [".nii.gz", ".nii"]
   widgets:
     - command: napari-demix.unmix
       display_name: Unmix

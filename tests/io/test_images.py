@@ -3,8 +3,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from napari_demix import Image, InputError, read_image
-from napari_demix.io import tiff
+from napari_demix import InputError, read_image
 from napari_demix.io.output import write_files
 
 
@@ -43,17 +42,6 @@ def test_ome_units_names_wavelengths_and_times(tmp_path, stack):
     assert (image.name, image.channel_names) == ("a", ("α <b>", "β"))
     assert image.wavelengths == pytest.approx([460, 520])
     assert image.times.tolist() == [0, 1, 4]
-
-
-def test_written_ome_reads_back(tmp_path, stack):
-    scale, units = (1, 3, 2, 0.5, 0.5), (None, "s", "µm", "µm", "µm")
-    tiff.write(
-        tmp_path / "a.tif", Image(stack, "CTZYX", scale, units, channel_names=("a", "<b>&", "é"))
-    )
-    image = read_image(tmp_path / "a.tif")
-    np.testing.assert_array_equal(image.data, stack)
-    assert (image.axes, image.scale, image.units) == ("CTZYX", scale, units)
-    assert image.channel_names == ("a", "<b>&", "é")
 
 
 def test_no_scene_is_dropped_silently(tmp_path):

@@ -4,100 +4,110 @@ napari cannot take a file's affine: one that permutes axes aborts it, and obliqu
 volumes are turned to RAS and shown as (t, z, y, x), and their true affine stays in the metadata.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 import numpy as np
 
 from napari_demix.errors import InputError
+from napari_demix.gui.contrast import contrast_limits
 from napari_demix.io import Image
+from napari_demix.io.image import arranged, reoriented
+from napari_demix.io.metadata import RGB, convert
 
 LayerData = tuple[Any, dict[str, Any], str]
 
 COLOURS = ("green", "magenta", "cyan", "yellow", "red", "bop orange", "bop blue", "bop purple")
 _MOST_SPLIT_CHANNELS = 6
-_UNITS = {"micrometer": "µm", "millimeter": "mm", "second": "s"}
+_INHERITED = ("affine", "stored", "times", "files")
 
 
-def upright(image: Image) -> Image:
-    """A volume with its axes flipped and swapped to be as near RAS as they can."""
-    from nibabel import affines, orientations
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """How a file holds a volume, and how it was shown: what saving it as it came needs."""
 
-    assert image.affine is not None
-    missing = max(3 - image.data.ndim, 0)
-    data = image.data[(..., *[None] * missing)]
-    turn = orientations.io_orientation(image.affine)
-    affine = image.affine @ orientations.inv_ornt_aff(turn, data.shape[:3])
-    data = data[tuple(slice(None, None, int(direction)) for direction in turn[:, 1])]
-    data = data.transpose(*np.argsort(turn[:, 0]), *range(3, data.ndim))
-    scale, units = (*affines.voxel_sizes(affine), *image.scale[3:]), ("mm",) * 3 + image.units[3:]
-    return replace(
-        image, data=data, axes="XYZ" + image.axes[3:], scale=scale, units=units, affine=affine
-    )
+    affine: np.ndarray
+    header: Any
+    shown: dict[str, tuple[int, float, float]]
+    """For X, Y and Z, the layer's size, scale and translation."""
+
+
+def inherited(layer: Any) -> dict[str, Any]:
+    """The metadata that a result takes from its input layer, so that it is saved like it."""
+    return {key: layer.metadata[key] for key in _INHERITED if key in layer.metadata}
 
 
 def placed(image: Image) -> tuple[Any, dict[str, Any]]:
     """The data of one layer, channels first and Y, X last, and the arguments that place it."""
-    translate = np.zeros(max(image.data.ndim, 3))
+    image, arguments = _placed(image)
+    return image.data, arguments
+
+
+def _placed(image: Image) -> tuple[Image, dict[str, Any]]:
     metadata: dict[str, Any] = {
         "channel_names": image.channel_names,
         "wavelengths": image.wavelengths,
+        "times": image.times,
+        "path": image.path and str(image.path),
+        "files": image.files or None,
+        "scene": image.scene if len(image.scenes) > 1 else None,
     }
-    metadata |= {"times": image.times, "path": image.path and str(image.path)}
-    if image.affine is not None:
-        image = upright(image)
-        assert image.affine is not None
+    corner: dict[str, float] = {}
+    if (affine := image.affine) is not None:
+        image = reoriented(image, np.eye(4))
+        shape, scale = image.data.shape[:3], image.scale[:3]
         # An oblique volume is shown square, with its centre where it belongs.
-        centre = (np.array(image.data.shape[:3]) - 1) / 2
-        translate[:3] = (image.affine @ [*centre, 1])[:3] - centre * image.scale[:3]
-        metadata["affine"] = image.affine
+        centre = (np.array(shape) - 1) / 2
+        start = (np.asarray(image.affine) @ [*centre, 1])[:3] - centre * scale
+        corner = dict(zip("XYZ", start, strict=True))
+        shown = dict(zip("XYZ", zip(shape, scale, start, strict=True), strict=True))
+        metadata |= {"affine": image.affine, "stored": Stored(affine, image.header, shown)}
     ranks = {"C": 0, "T": 2, "Z": 3, "Y": 4, "X": 5}
-    order = sorted(range(len(image.axes)), key=lambda axis: ranks.get(image.axes[axis], 1))
-    return image.data.transpose(order), {
+    image = arranged(
+        image, sorted(range(len(image.axes)), key=lambda k: ranks.get(image.axes[k], 1))
+    )
+    return image, {
         "name": image.name,
         "rgb": False,
-        "scale": [image.scale[axis] for axis in order],
-        "translate": translate[order],
-        "units": [image.units[axis] or "pixel" for axis in order],
-        "axis_labels": [image.axes[axis].lower() for axis in order],
+        "scale": list(image.scale),
+        "translate": np.array([corner.get(axis, 0.0) for axis in image.axes]),
+        "units": [unit or "pixel" for unit in image.units],
+        "axis_labels": list(image.axes.lower()),
         "metadata": {key: value for key, value in metadata.items() if value is not None},
     }
 
 
 def as_layers(image: Image) -> list[LayerData]:
     """A coloured layer for each of a few channels, or else one layer with sliders."""
-    data, arguments = placed(image)
-    if "C" not in image.axes or not 1 < len(data) <= _MOST_SPLIT_CHANNELS:
-        return [(data, arguments | {"contrast_limits": contrast_limits(data)}, "image")]
+    image, arguments = _placed(image)
+    levels = list(image.levels or [image.data])
+
+    def layer(levels: list[Any], **look: Any) -> LayerData:
+        look |= {"contrast_limits": contrast_limits(levels[-1]), "multiscale": len(levels) > 1}
+        return levels if len(levels) > 1 else levels[0], arguments | look, "image"
+
+    if "C" not in image.axes or not 1 < len(image.data) <= _MOST_SPLIT_CHANNELS:
+        return [layer(levels)]
     for key in ("scale", "translate", "units", "axis_labels"):
         arguments[key] = arguments[key][1:]
-    shared = {
-        key: value for key, value in arguments["metadata"].items() if key in ("times", "affine")
-    }
-    layers, origin = [], uuid4().hex
-    for index, label in enumerate(image.labels(image.axes.index("C"))):
-        look = {
-            "name": f"{image.name} {label}",
-            "colormap": COLOURS[index],
-            "blending": "additive",
-            "contrast_limits": contrast_limits(data[index]),
-            "metadata": shared | {"channel": label, "channel_of": origin},
-        }
-        layers.append((data[index], arguments | look, "image"))
-    return layers
-
-
-def contrast_limits(data: Any) -> tuple[float, float]:
-    """From a sample of the whole array, since napari would look at one plane."""
-    index = np.random.default_rng(0).integers(data.size, size=min(data.size, 100_000))
-    values = np.asarray(data)[np.unravel_index(index, data.shape)].astype(float)
-    values = values[np.isfinite(values)]
-    if not values.size:
-        return 0.0, 1.0
-    low, high = np.percentile(values, [0.1, 99.9])
-    high = high if high > low else values.max()
-    return float(low), float(high if high > low else low + 1)
+    shared = arguments["metadata"] | {"channel_of": uuid4().hex}
+    shared.pop("channel_names", None)
+    lengths, labels = shared.pop("wavelengths", None), image.labels(0)
+    colours = labels if sorted(labels) == sorted(RGB) else COLOURS
+    return [
+        layer(
+            [level[index] for level in levels],
+            name=f"{image.name} {label}",
+            colormap=colours[index],
+            blending="additive",
+            metadata=shared
+            | {"channel": label}
+            | ({} if lengths is None else {"wavelength": float(lengths[index])}),
+        )
+        for index, label in enumerate(labels)
+    ]
 
 
 def finest(layer: Any) -> Any:
@@ -121,10 +131,19 @@ def as_image(layer: Any) -> Image:
         for key, axis in (("channel_names", "C"), ("wavelengths", "C"), ("times", "T"))
         if np.shape(metadata.get(key)) == (sizes.get(axis),)
     }
-    units = tuple(_UNITS.get(str(unit)) for unit in layer.units) + (None,) * extra
+    if "wavelength" in metadata and "C" not in axes:
+        labels["wavelengths"] = np.array([metadata["wavelength"]], float)
+    steps = [*map(_step, layer.scale, layer.units), *[(1.0, None)] * extra]
+    scale, units = zip(*steps, strict=True)
     name = metadata.get("channel")
     name = name if isinstance(name, str) else layer.name
-    return Image(data, axes, (*layer.scale, *[1] * extra), units, name=name, **labels)
+    files = tuple(map(Path, metadata["files"])) if isinstance(metadata.get("files"), tuple) else ()
+    return Image(data, axes, scale, units, name=name, files=files, **labels)
+
+
+def _step(size: float, unit: Any) -> tuple[float, str | None]:
+    factor, base = (1.0, "mm") if str(unit) == "millimeter" else convert(1, str(unit))
+    return size * factor, base
 
 
 def as_volume(layer: Any) -> Image:
@@ -136,7 +155,9 @@ def as_volume(layer: Any) -> Image:
         affine[:3, 3] = layer.translate[::-1][:3]
     data = image.data if isinstance(image.data, np.ndarray) else _lazy(image.data)
     axes, name = "XYZT"[: data.ndim], layer.metadata.get("path") or layer.name
-    return Image(data.T, axes, image.scale[::-1], image.units[::-1], affine, name=name)
+    header = getattr(layer.metadata.get("stored"), "header", None)
+    scale, units = image.scale[::-1], image.units[::-1]
+    return Image(data.T, axes, scale, units, affine, name=name, header=header)
 
 
 def _lazy(data: Any) -> Any:

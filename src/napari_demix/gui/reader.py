@@ -1,28 +1,37 @@
-"""The reader that napari calls for TIFF and NIfTI files."""
+"""The reader that napari calls for a file, a folder, or files that are dropped as a stack."""
 
 from collections.abc import Callable
 from pathlib import Path
 
 from napari_demix.gui.camera import follow_current_viewer
 from napari_demix.gui.geometry import LayerData, as_layers
-from napari_demix.io import SUFFIXES, read_image
+from napari_demix.io import Image, read_scenes
+from napari_demix.io.reading import is_one_image
 
 Paths = str | Path | list[str]
 
 
 def get_reader(path: Paths) -> Callable[[Paths], list[LayerData]] | None:
     names = path if isinstance(path, list) else [path]
-    if not all(str(name).lower().endswith(SUFFIXES) for name in names):
+    # A folder is always taken, so that the user is told why it is not one image.
+    if not all(Path(name).is_dir() or is_one_image(Path(name)) for name in names):
         return None
     follow_current_viewer()
-    return read
+    return read_as_one
 
 
 def read(paths: Paths) -> list[LayerData]:
     """Layers for every scene of every file."""
-    layers = []
-    for path in paths if isinstance(paths, list) else [paths]:
-        first = read_image(path, 0)
-        for image in [first, *(read_image(path, k) for k in range(1, len(first.scenes)))]:
-            layers += as_layers(image)
-    return layers
+    names = paths if isinstance(paths, list) else [paths]
+    return [layer for name in names for layer in read_as_one(name)]
+
+
+def read_as_one(paths: Paths) -> list[LayerData]:
+    """Layers for every scene. Several files are its channels, or the frames of a DICOM series."""
+    first, *others = read_scenes(paths)
+    return [layer for image in others[::-1] for layer in _hidden(image)] + as_layers(first)
+
+
+def _hidden(image: Image) -> list[LayerData]:
+    """Scenes lie on top of each other, so only the first is shown."""
+    return [(data, look | {"visible": False}, kind) for data, look, kind in as_layers(image)]

@@ -1,0 +1,115 @@
+"""File > Save: one layer, or several as the channels of one image."""
+
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from napari_demix.errors import InputError
+from napari_demix.gui.geometry import LayerData, Stored, as_image
+from napari_demix.io import Image, stack, write_image
+from napari_demix.io.image import reoriented
+from napari_demix.io.writing import FORMATS, WRITTEN_SUFFIXES, with_plane_axes
+
+
+def write_ome_tiff(path: str, layers: list[LayerData]) -> list[str]:
+    return _write(path, layers, FORMATS["ome-tiff"])
+
+
+def write_ome_zarr(path: str, layers: list[LayerData]) -> list[str]:
+    return _write(path, layers, FORMATS["ome-zarr"])
+
+
+def write_nifti(path: str, layers: list[LayerData]) -> list[str]:
+    return _write(path, layers, FORMATS["nifti"])
+
+
+def _write(name: str, layers: list[LayerData], suffix: str) -> list[str]:
+    """The dialog has asked before replacing a file, unless the suffix is added here."""
+    from napari.utils import progress
+
+    is_complete = name.lower().endswith(WRITTEN_SUFFIXES)
+    path = Path(name if is_complete else name + suffix)
+    image = _joined(layers, is_volume=path.name.lower().endswith((".nii", ".nii.gz")))
+    image = replace(image, files=(*image.files, *_open_files()))
+    with progress(total=100, desc="Saving") as bar:
+
+        def report(stage: str, share: float) -> None:
+            if steps := int(100 * share) - bar.n:
+                bar.update(steps)
+
+        return [str(write_image(path, image, overwrite=is_complete, progress=report))]
+
+
+def _open_files() -> list[Path]:
+    """What the viewer's layers were read from, by any reader."""
+    from napari import current_viewer
+
+    layers = [] if (viewer := current_viewer()) is None else viewer.layers
+    own = [
+        file
+        for layer in layers
+        for file in layer.metadata.get("files", ())
+        if isinstance(file, Path)
+    ]
+    return own + [Path(layer.source.path) for layer in layers if layer.source.path]
+
+
+def _joined(layers: list[LayerData], is_volume: bool) -> Image:
+    states = [_layer(data, state) for data, state, _ in layers]
+    for layer in states[1:]:
+        if layer.ndim == states[0].ndim and not np.allclose(_to_world(layer), _to_world(states[0])):
+            raise InputError(f"{states[0].name} and {layer.name} differ in scale or position.")
+    images = [_image(layer, is_volume) for layer in states]
+    if len(images) > 1:
+        return replace(stack(images), name="channels")
+    image = images[0]
+    return image if "C" in image.axes else replace(image, channel_names=(image.name,))
+
+
+def _layer(data: Any, state: dict[str, Any]) -> Any:
+    """napari hands over a layer's state, not the layer."""
+    return SimpleNamespace(**state, data=data, ndim=len(state["scale"]))
+
+
+def _to_world(layer: Any) -> np.ndarray:
+    from napari.utils.transforms import CompositeAffine
+
+    own = CompositeAffine(layer.scale, layer.translate, rotate=layer.rotate, shear=layer.shear)
+    return layer.affine @ own.affine_matrix
+
+
+def _image(layer: Any, is_volume: bool) -> Image:
+    import dask.array
+
+    image = with_plane_axes(as_image(layer))
+    data = image.data if isinstance(image.data, np.ndarray) else dask.array.asarray(image.data)
+    # A layer that was renamed goes by its new name.
+    image = replace(image, data=data, name=image.name if image.name in layer.name else layer.name)
+    return _volume(image, layer) if is_volume else image
+
+
+def _volume(image: Image, layer: Any) -> Image:
+    """In its file's orientation and header, or, if it is new or was moved, where it is shown."""
+    to_world, stored = _to_world(layer), layer.metadata.get("stored")
+    places = {k: image.axes.index(letter) for k, letter in enumerate("XYZ") if letter in image.axes}
+    rows, columns = list(places), list(places.values())
+    shown = np.eye(4)
+    shown[np.ix_(rows, [*rows, 3])] = to_world[np.ix_(columns, [*columns, -1])]
+    if isinstance(stored, Stored):
+        shape, scale, corner = np.transpose([stored.shown[letter] for letter in "XYZ"])
+        expected = np.column_stack([np.diag(scale), corner])
+        is_in_place = np.allclose(
+            shown[np.ix_(rows, [*rows, 3])], expected[np.ix_(rows, [*rows, 3])]
+        )
+        if is_in_place and np.array_equal(np.take(image.data.shape, columns), shape[rows]):
+            turned = reoriented(replace(image, affine=layer.metadata["affine"]), stored.affine)
+            return replace(turned, affine=stored.affine, header=stored.header)
+    for row, axis in places.items():
+        # ``as_image`` has put the steps in µm or mm.
+        shown[row] *= (
+            image.scale[axis] / layer.scale[axis] / (1e3 if image.units[axis] == "µm" else 1)
+        )
+    return replace(image, affine=shown)

@@ -1,0 +1,111 @@
+"""Zeiss CZI, through pylibCZIrw, which joins the tiles of a mosaic."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+from pylibCZIrw.czi import open_czi
+
+from napari_demix.io.damage import require_stored
+from napari_demix.io.image import Image
+from napari_demix.io.metadata import BGR, Steps, channel_letters, described
+from napari_demix.io.readers import Scenes, lazy
+
+# Block, view, illumination, rotation and phase, before the usual three.
+_OUTER = "BVIRHTCZ"
+_TYPES = {"Gray8": "u1", "Gray16": "u2", "Gray32Float": "f4"}
+_TYPES |= {"Bgr24": "u1", "Bgr48": "u2", "Bgr96Float": "f4"}
+
+
+@contextmanager
+def scenes(path: Path) -> Iterator[Scenes]:
+    with open_czi(str(path)) as file:
+        _require_whole(path, file)
+        root = ElementTree.fromstring(file.raw_metadata)
+        names = {
+            int(scene.attrib["Index"]): scene.get("Name")
+            for scene in root.findall("Metadata/Information/Image/Dimensions/S/Scenes/Scene")
+        }
+        areas = file.scenes_bounding_rectangle_no_pyramid
+        areas = areas or {None: file.total_bounding_rectangle_no_pyramid}
+        yield [
+            (
+                names.get(scene) or f"scene {scene or 0}",
+                partial(_read, path, file, root, scene, area),
+            )
+            for scene, area in areas.items()
+        ]
+
+
+def _require_whole(path: Path, file: Any) -> None:
+    """Each uncompressed pixel that the directory lists takes at least a byte."""
+    sizes = []
+
+    def note(_: int, block: Any) -> bool:
+        if block.compressionModeRaw == 0:
+            sizes.append(block.physicalSize.w * block.physicalSize.h)
+        return True
+
+    file.enumerate_subblocks(note)
+    itemsize = min(np.dtype(_TYPES[kind]).itemsize for kind in file.pixel_types.values())
+    require_stored(path, sum(sizes) * itemsize, path.stat().st_size)
+
+
+def _read(path: Path, file: Any, root: ElementTree.Element, scene: int | None, area: Any) -> Image:
+    box, kinds = file.total_bounding_box, file.pixel_types.values()
+    outer = {axis: box[axis][1] for axis in _OUTER if box.get(axis, (0, 1))[1] > 1}
+    colours = {"S": 3} if any(kind.startswith("Bgr") for kind in kinds) else {}
+    sizes = outer | {"Y": area.h, "X": area.w} | colours
+    axes, shape = channel_letters("".join(sizes)), tuple(sizes.values())
+    dtype = np.result_type(*(_TYPES[kind] for kind in kinds))
+    lazy.require_plausible(path, math.prod(shape) * dtype.itemsize)
+
+    def read(region: lazy.Region) -> np.ndarray:
+        rows, columns, *samples = region[len(outer) :]
+        size = columns.stop - columns.start, rows.stop - rows.start
+        window = area.x + columns.start, area.y + rows.start, *size
+
+        def plane(index: tuple[int, ...]) -> np.ndarray:
+            values = again.read(window, dict(zip(outer, index, strict=True)), scene)
+            if samples:
+                return np.broadcast_to(values, (*values.shape[:2], 3))[..., samples[0]]
+            return values[..., 0]
+
+        with open_czi(str(path)) as again:
+            return lazy.gather(region, len(outer), dtype, plane)
+
+    # Whole planes, as they are stored, unless they are a large mosaic.
+    least = [*[1] * len(outer), *(side if side <= 4096 else 2048 for side in shape[len(outer) :])]
+    data = lazy.lazy(path, read, shape, dtype, lazy.chunks_for(shape, axes, dtype, least))
+    steps, stated = _stated(root)
+    if colours and "C" not in outer:
+        stated |= {"names": BGR, "wavelengths": None}
+    return described(data, axes, steps, **stated)
+
+
+def _stated(root: ElementTree.Element) -> tuple[Steps, dict[str, Any]]:
+    steps: Steps = {
+        one.attrib["Id"]: (one.findtext("Value"), "m")
+        for one in root.findall("Metadata/Scaling/Items/Distance")
+    }
+    where = "Metadata/Information/Image/Dimensions"
+    steps["T"] = root.findtext(f"{where}/T/Positions/Interval/Increment"), "s"
+    channels = root.findall(f"{where}/Channels/Channel")
+    return steps, {
+        "names": [channel.get("Name") for channel in channels],
+        "wavelengths": [_wavelength(channel) for channel in channels],
+        "stamps": root.findtext(f"{where}/T/Positions/List/Offsets", "").split(),
+    }
+
+
+def _wavelength(channel: ElementTree.Element) -> float:
+    """The middle of the detector's band, or else the dye's peak; zero if neither is stated."""
+    band = channel.findtext("DetectionWavelength/Ranges") or ""
+    if band.count("-") == 1:
+        return sum(map(float, band.split("-"))) / 2
+    return float(channel.findtext("EmissionWavelength") or 0)

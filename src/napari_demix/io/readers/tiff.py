@@ -1,0 +1,124 @@
+"""TIFF in its ImageJ, OME and LSM flavours, through tifffile."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from napari_demix.errors import InputError, require_memory
+from napari_demix.io.damage import require_stored, truncated
+from napari_demix.io.image import Image
+from napari_demix.io.metadata import channel_letters, described
+from napari_demix.io.readers import Scenes, lazy, tiff_metadata
+
+
+@contextmanager
+def scenes(path: Path) -> Iterator[Scenes]:
+    with tifffile.TiffFile(path) as file:
+        found = [one for one in file.series if not one.keyframe.is_reduced] or file.series
+        if not found:
+            raise InputError(f"{path} holds no image; it may be truncated.")
+        pixels = tiff_metadata.ome_pixels(file, found)
+        for series in found:
+            _require_whole(path, file, series)
+        is_large = sum(series.nbytes for series in found) > lazy.LARGE
+        yield [
+            (series.name or f"scene {index}", partial(_read, path, file, series, ome, is_large))
+            for index, (series, ome) in enumerate(zip(found, pixels, strict=True))
+        ]
+
+
+def _read(path: Path, file: Any, series: Any, ome: Any, is_large: bool) -> Image:
+    axes = channel_letters(series.axes).replace("I", "Q")
+    levels = [
+        _values(path, level, axes, is_large) for level in series.levels if level.axes == series.axes
+    ]
+    steps, stated = tiff_metadata.stated(file, series, ome)
+    return described(levels[0], axes, steps, levels[1:], **stated)
+
+
+def _require_whole(path: Path, file: Any, series: Any) -> None:
+    """Refuse a file of which tifffile would return a part, or planes filled with zeros."""
+    if series.dataoffset is not None:
+        require_stored(path, series.nbytes, series.parent.filehandle.size - series.dataoffset)
+    else:
+        for page in (page for level in series.levels for page in level.pages):
+            is_listed = page is not None and len(page.dataoffsets) >= math.prod(page.chunked)
+            ends = np.add(page.dataoffsets, page.databytecounts) if is_listed else [np.inf]
+            if np.max(ends) > (page or series).parent.filehandle.size:
+                raise truncated(path, series.nbytes)
+    if series.kind in ("ome", "lsm"):
+        return
+    if file.is_imagej:
+        needed = file.imagej_metadata.get("images", 1) * series.keyframe.nbytes
+        return require_stored(path, needed, series.nbytes)
+    # The last page that could be read must say that no other follows.
+    file.filehandle.seek(file.pages.next_page_offset)
+    if file.filehandle.read(file.tiff.offsetsize) != bytes(file.tiff.offsetsize):
+        raise InputError(f"{path} is truncated: some of its planes are missing.")
+
+
+def _values(path: Path, series: Any, axes: str, is_large: bool) -> Any:
+    key = series.keyframe
+    if is_large and series.transform is None:
+        if series.dataoffset is not None:
+            dtype = series.dtype.newbyteorder(series.parent.byteorder)
+            source = Path(series.parent.filehandle.path)
+            return lazy.raw(source, series.dataoffset, series.shape, axes, dtype)
+        n_outer = series.ndim - key.ndim
+        if series.shape[n_outer:] == key.shape and key.imagedepth == 1:
+            return _segments(path, series, axes, n_outer)
+    require_memory(series.nbytes, f"Reading {path}")
+    return series.asarray()
+
+
+def _segments(path: Path, series: Any, axes: str, n_outer: int) -> Any:
+    """Decodes only the strips or tiles that a region touches, without parsing the file again."""
+    key, shape = series.keyframe, series.shape
+    pages = [
+        (Path(page.parent.filehandle.path), page.dataoffsets, page.databytecounts)
+        for page in series.pages
+    ]
+    decode = partial(key.decode, jpegtables=key.jpegtables, jpegheader=key.jpegheader)
+    # Samples that are stored apart, rows and columns; then any samples that are stored together.
+    sizes = key.shaped[0], key.imagelength, key.imagewidth
+    tile = 1, key.tilelength or key.rowsperstrip, key.tilewidth or key.imagewidth
+    grid = [-(-size // side) for size, side in zip(sizes, tile, strict=True)]
+    skipped = int(key.axes[0] != "S")
+
+    def plane(index: tuple[int, ...], region: lazy.Region) -> np.ndarray:
+        source, offsets, counts = pages[np.ravel_multi_index((0, *index), (1, *shape[:n_outer]))]
+        region = (*[slice(0, 1)] * skipped, *region)
+        cells = [
+            range(part.start // side, -(-part.stop // side))
+            for part, side in zip(region, tile, strict=False)
+        ]
+        block = np.zeros([*np.multiply(list(map(len, cells)), tile), key.shaped[-1]], key.dtype)
+        with source.open("rb") as file:
+            for cell in itertools.product(*cells):
+                number = (cell[0] * grid[1] + cell[1]) * grid[2] + cell[2]
+                if counts[number]:
+                    file.seek(offsets[number])
+                    values = decode(file.read(counts[number]), number)[0][0]
+                    s, y, x = (
+                        (at - c.start) * n for at, c, n in zip(cell, cells, tile, strict=True)
+                    )
+                    block[s, y : y + values.shape[0], x : x + values.shape[1]] = values
+        within = [
+            slice(part.start % side, part.start % side + part.stop - part.start)
+            for part, side in zip(region, tile, strict=False)
+        ]
+        block = block[(*within, *region[3:])]
+        return block.reshape(block.shape[skipped : len(region)])
+
+    def read(region: lazy.Region) -> np.ndarray:
+        return lazy.gather(region, n_outer, key.dtype, partial(plane, region=region[n_outer:]))
+
+    least = (*[1] * n_outer, *tile[skipped:], key.shaped[-1])[: len(shape)]
+    return lazy.lazy(path, read, shape, key.dtype, lazy.chunks_for(shape, axes, key.dtype, least))

@@ -1,0 +1,1 @@
+"""One adapter for each format that is written; each has ``write(path, image, progress)``."""

@@ -1,0 +1,98 @@
+"""Move an array into a file a block at a time."""
+
+import math
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from threading import Lock
+from typing import IO, Any
+
+import numpy as np
+
+from napari_demix.errors import InputError
+from napari_demix.progress import Progress
+
+Region = tuple[slice, ...]
+Put = Callable[[Region, np.ndarray], None]
+
+_SLAB_BYTES = 2**24
+_THREADS = min(os.cpu_count() or 1, 4)
+
+
+def pour(data: Any, put: Put, progress: Progress) -> None:
+    """Hand all of an array to ``put``, one block at a time.
+
+    A NumPy array comes in order. A lazy one comes in any order from a single computation, so work
+    that its chunks share is done once.
+    """
+    progress("Writing", 0.0)
+    counter = _Counter(put)
+    if isinstance(data, np.ndarray):
+        for region in _slabs(data.shape, data.itemsize):
+            counter[region] = data[region]
+            progress("Writing", counter.done / data.size)
+        return
+    import dask.array
+
+    def report(*_: Any) -> None:
+        progress("Writing", counter.done / data.size)
+
+    # A pool of our own, so that nothing is still writing after an error or a cancellation.
+    with ThreadPoolExecutor(_THREADS) as pool:
+        hooks = [(None, None, None, report, None)]
+        dask.array.store(data, counter, lock=False, scheduler="threads", pool=pool, callbacks=hooks)
+
+
+class _Counter:
+    """What dask stores into: passes blocks on, one at a time, and counts their values."""
+
+    def __init__(self, put: Put) -> None:
+        self._put, self._lock, self.done = put, Lock(), 0
+
+    def __setitem__(self, region: Region, block: np.ndarray) -> None:
+        with self._lock:
+            self._put(region, np.asarray(block))
+            self.done += block.size
+
+    def __dask_tokenize__(self) -> int:
+        return id(self)
+
+
+def _slabs(shape: tuple[int, ...], itemsize: int) -> Iterator[Region]:
+    sizes = [itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    axis = next(axis for axis, size in enumerate(sizes) if size <= _SLAB_BYTES)
+    step, whole = _SLAB_BYTES // sizes[axis], [slice(0, size) for size in shape[axis + 1 :]]
+    for outer in np.ndindex(shape[:axis]):
+        for start in range(0, shape[axis], step):
+            part = slice(start, min(start + step, shape[axis]))
+            yield (*(slice(at, at + 1) for at in outer), part, *whole)
+
+
+def into_file(file: IO[bytes], offset: int, shape: tuple[int, ...], dtype: np.dtype) -> Put:
+    """Puts blocks where a C-ordered array that starts at ``offset`` has them.
+
+    A memory map would do the same, but crashes the process when the disk is full.
+    """
+    strides = [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+    def put(region: Region, block: np.ndarray) -> None:
+        block = np.ascontiguousarray(block, dtype)
+        cut = max((axis for axis, size in enumerate(shape) if block.shape[axis] < size), default=0)
+        corner = offset + sum(part.start * step for part, step in zip(region, strides, strict=True))
+        for index in np.ndindex(block.shape[:cut]):
+            file.seek(corner + sum(at * step for at, step in zip(index, strides, strict=False)))
+            file.write(block[index].reshape(-1).view(np.uint8).data)
+
+    return put
+
+
+def require_space(path: Path, n_bytes: int) -> None:
+    """Refuse a file that the disk has no room for."""
+    free = shutil.disk_usage(path.parent).free
+    if n_bytes > free:
+        raise InputError(
+            f"Writing {path.name} needs {n_bytes / 1e9:,.1f} GB of disk space; "
+            f"{free / 1e9:,.1f} GB is free."
+        )

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from napari_demix.api.studies.study import Study
     from napari_demix.api.studies.table import scan_table
     from napari_demix.group.settings import Model
-    from napari_demix.io import Image, read_image
+    from napari_demix.io import Image, list_images, read_image, read_scenes, write_image
 
 __all__ = [
     "Dynamic",
@@ -31,10 +31,13 @@ __all__ = [
     "Study",
     "TestResult",
     "group_ica",
+    "list_images",
     "load_study",
     "read_image",
+    "read_scenes",
     "scan_table",
     "unmix",
+    "write_image",
 ]
 
 _MODULES = {
@@ -47,9 +50,12 @@ _MODULES = {
     "TestResult": "api.studies.results",
     "group_ica": "api.studies.group_ica",
     "load_study": "api.studies.saved",
+    "list_images": "io",
     "read_image": "io",
+    "read_scenes": "io",
     "scan_table": "api.studies.table",
     "unmix": "api.images.unmix",
+    "write_image": "io",
 }
 
 

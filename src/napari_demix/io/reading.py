@@ -17,7 +17,7 @@ from napari_demix.io.folders import SUFFIXES, adapter_for, channel_sets, entries
 from napari_demix.io.image import Image, stack
 from napari_demix.io.readers import Scenes
 
-__all__ = ["PathLike", "list_images", "read_image", "read_scenes", "reading", "stem"]
+__all__ = ["PathLike", "list_images", "list_scenes", "read_image", "read_scenes", "reading", "stem"]
 
 PathLike = str | os.PathLike[str]
 
@@ -53,6 +53,12 @@ def read_scenes(path: PathLike | Sequence[PathLike]) -> list[Image]:
         names = ", ".join(repr(name) for name, _ in failures)
         warnings.warn(f"Left out {names}. {failures[0][1]}", stacklevel=2)
     return images
+
+
+def list_scenes(path: PathLike | Sequence[PathLike]) -> tuple[str, ...]:
+    """The names of the scenes of what ``read_image`` takes, from the headers."""
+    with _opened(path) as (_, scenes):
+        return tuple(dict(scenes))
 
 
 def list_images(folder: PathLike) -> list[Path]:

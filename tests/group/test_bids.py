@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from napari_demix import InputError, Preparation, group_ica
+from napari_demix import InputError, Preparation, group_ica, load_study
 from napari_demix.api.studies.table import scan_kinds, scan_problems, scan_table
+from napari_demix.cli import main
 from napari_demix.group.design import default_formula
 from napari_demix.io.confounds import FMRIPREP
 from napari_demix.io.nifti import to_nifti
@@ -54,6 +55,14 @@ def test_a_bids_folder_gives_a_row_for_each_run(root):
     study = group_ica(root, formula="group * visit", preparation=Preparation(confounds="fmriprep"))
     assert (len(set(study.design.subjects)), len(set(study.design.occasions))) == (6, 12)
     assert study.record.confound_columns == FMRIPREP
+
+
+def test_the_command_takes_a_bids_folder(root, tmp_path):
+    options = ["--select", "task-rest", "--confounds", "fmriprep", "--formula", "group"]
+    assert main(["ica", str(root), *options, "--out", str(tmp_path / "out")]) == 0
+    pd.testing.assert_frame_equal(
+        load_study(tmp_path / "out/study.demix-study").covariates, scan_table(root)
+    )
 
 
 def test_a_given_table_replaces_the_folders_own(root):

@@ -1,18 +1,39 @@
-"""``demix ica``"""
+"""``demix ica`` and ``demix test``"""
 
 import argparse
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from napari_demix.cli.reporting import reporting
-from napari_demix.errors import InputError
+from napari_demix.errors import warn_of
+
+if TYPE_CHECKING:
+    from napari_demix.api.studies.batch import Outcome, Tests
+
+_ICA_EXAMPLES = """examples:
+  demix ica study.csv --formula "group * visit + age" --components 20 --out results
+  demix ica derivatives/fmriprep --select task-rest,space-MNI152NLin2009cAsym \\
+      --confounds fmriprep --max-motion 0.5 --smoothing 6 --report --out results
+  demix ica scans --covariates subjects.xlsx --out results
+
+The same command again skips what is finished. No file is ever replaced."""
+
+_TEST_EXAMPLES = """examples:
+  demix test results --contrast group --permutations 5000 --cluster-p 0.001 --out results
+  demix test results/study.demix-study \\
+      --contrast "group[patient]:visit[2] - group[control]:visit[2]" --out results
+  demix test results --formula "group + age + mean_motion" --report --out adjusted"""
 
 
 def add_commands(commands: Any) -> None:
-    ica = commands.add_parser("ica", help="run hierarchical ICA on a group of fMRI scans")
+    ica = commands.add_parser(
+        "ica", help="run hierarchical ICA on a group of fMRI scans", epilog=_ICA_EXAMPLES
+    )
     ica.set_defaults(run=_ica)
     add = ica.add_argument
-    add("table", type=Path, metavar="TABLE", help="a row per scan: its path and its covariates")
+    add("scans", type=Path, metavar="INPUT", help="a table of scans, or a folder, BIDS or plain")
+    add("--covariates", type=Path, metavar="FILE", help="for a folder (default: BIDS's own tables)")
+    add("--select", metavar="PARTS", help="which BIDS scans, such as task-rest,space-T1w")
     add("--formula", help='such as "group * visit + age" (default: the sum of all covariates)')
     add("--components", type=int, metavar="Q", help="how many (default: as the data show)")
     add("--mask", type=Path, metavar="FILE", help="a brain mask (default: automatic)")
@@ -25,40 +46,86 @@ def add_commands(commands: Any) -> None:
     add("--frame-time", type=float, metavar="S", help="in place of the headers'")
     add("--confounds", choices=["fmriprep"], help="regress out the tables beside the scans")
     add("--max-motion", type=float, metavar="MM", help="censor frames that move more")
-    add = ica.add_argument_group("tests, beside that of each term").add_argument
-    add("--contrast", action="append", default=[], help='such as "group[a] - group[b]"')
+    _add_tests(ica, "tests, beside that of each term")
+
+    test = commands.add_parser(
+        "test", help="test contrasts on a saved study, with no refit", epilog=_TEST_EXAMPLES
+    )
+    test.set_defaults(run=_test)
+    add = test.add_argument
+    add("study", type=Path, metavar="STUDY", help="a .demix-study file, or the folder of demix ica")
+    add("--formula", help="another model of the study's covariates")
+    _add_tests(test, "tests (default: each term)")
+
+
+def _add_tests(command: argparse.ArgumentParser, title: str) -> None:
+    add = command.add_argument_group(title).add_argument
+    add("--contrast", action="append", default=[], help='a term, or such as "group[a] - group[b]"')
+    add("--family", choices=["all", "component"], default="all", help="what corrections cover")
+    add("--shape-only", action="store_true", help="divide out each scan's network amplitude")
     add("--permutations", type=int, metavar="N", help="also write FWE-corrected p-values")
     add("--cluster-p", type=float, metavar="P", help="correct clusters formed at this p")
-    ica.add_argument("--out", type=Path, required=True, metavar="DIR", help="for results")
+    add = command.add_argument
+    add("--seed", type=int, default=0, metavar="N", help="of all that is random (default: 0)")
+    add("--report", action="store_true", help="also write an HTML report")
+    add("--out", type=Path, required=True, metavar="DIR", help="for results")
 
 
 def _ica(options: argparse.Namespace) -> None:
-    from napari_demix import Preparation, group_ica
-    from napari_demix.api.studies.export import STUDY_FILES, export_study
-    from napari_demix.io.output import refuse_existing
+    from napari_demix import Preparation
+    from napari_demix.api.studies.batch import fit_into
+    from napari_demix.api.studies.plan import StudyPlan
 
-    refuse_existing(options.out, STUDY_FILES)
-    if options.table.is_dir():
-        raise InputError(f"{options.table} is a folder; expected a table with a 'path' column.")
     names = ("smoothing", "high_pass", "low_pass", "frame_time", "confounds", "max_motion")
-    correction = {"permutations": options.permutations, "cluster_p": options.cluster_p}
     with reporting() as progress:
-        study = group_ica(
-            None,
-            options.table,
+        plan = StudyPlan(
+            options.scans,
+            options.covariates,
             options.formula,
             n_components=options.components,
             mask=options.mask,
             method=options.method,
             grouping=options.grouping,
             preparation=Preparation(**{name: getattr(options, name) for name in names}),
+            seed=options.seed,
+            select=options.select,
             progress=progress,
         )
-        terms = [*study.terms, *options.contrast]
-        results = [study.test(term, **correction, progress=progress) for term in terms]
-        paths = export_study(study, results, options.out)
+        outcome = fit_into(options.out, plan, _tests(options), _report(options), progress)
+        warn_of(outcome.study.notes)
+    _summarise(outcome, options)
+
+
+def _test(options: argparse.Namespace) -> None:
+    from napari_demix.api.studies.batch import retest_into
+
+    with reporting() as progress:
+        asked = options.formula, _tests(options), _report(options)
+        outcome = retest_into(options.out, options.study, *asked, progress)
+        warn_of(outcome.study.notes)
+    _summarise(outcome, options)
+
+
+def _tests(options: argparse.Namespace) -> "Tests":
+    from napari_demix.api.studies.batch import Tests
+
+    names = ("contrast", "family", "shape_only", "permutations", "cluster_p", "seed")
+    return Tests(*(getattr(options, name) for name in names))
+
+
+def _report(options: argparse.Namespace) -> Any:
+    return None
+
+
+def _summarise(outcome: "Outcome", options: argparse.Namespace) -> None:
+    study, family = outcome.study, "all components" if options.family == "all" else "each component"
     print(f"{study.n_components} components of {len(study.scans)} scans, in {study.units}")
-    for result in results:
-        count = (result.p_fdr < 0.05).sum()
-        print(f"{result.name} ({result.meaning}): {count} voxels at FDR 0.05 over all components")
-    print(f"Wrote {len(paths)} files to {options.out}")
+    print(f"Model: {study.design.formula}")
+    for result in outcome.results:
+        title = result.name + f" ({result.meaning})" * (result.meaning not in result.name)
+        counts = f"{(result.p_fdr < 0.05).sum()} voxels at FDR 0.05"
+        if result.p_fwe is not None:
+            counts += f" and {(result.p_fwe < 0.05).sum()} at FWE 0.05"
+        print(f"{title}: {counts} over {family}")
+    skipped = f"; {outcome.n_skipped} were finished already" * bool(outcome.n_skipped)
+    print(f"Wrote {outcome.n_written} files to {options.out}{skipped}")

@@ -22,7 +22,7 @@ def label(value: Any) -> str:
 class Cells:
     """Variables that are not chosen are averaged: factors over levels, numbers at their mean.
 
-    This works on the design's rows for every combination of levels, so it holds for any coding.
+    This works on the design's rows for each term's levels, so it holds for any coding.
     """
 
     def __init__(self, formula: str, variables: pd.DataFrame) -> None:
@@ -94,15 +94,27 @@ class Cells:
     def _rows(self, chosen: Mapping[str, tuple[list[Any], np.ndarray]]) -> np.ndarray:
         if self._spec is None:
             return np.ones((1, 1))
-        values, weights = [], []
+        values, weights = {}, {}
         for name, column in self.variables.items():
             average = self.levels(name) or [column.mean()]
-            own, weight = chosen.get(name, (average, np.full((1, len(average)), 1 / len(average))))
-            values.append(own)
-            weights.append(weight)
-        grid = pd.DataFrame(itertools.product(*values), columns=self.variables.columns)
-        rows = self._spec.get_model_matrix(self._aliased(grid.astype(self.variables.dtypes)))
-        return reduce(np.kron, weights) @ np.asarray(rows, float)
+            even = np.full((1, len(average)), 1 / len(average))
+            values[name], weights[name] = chosen.get(name, (average, even))
+        # A term's columns depend on its own variables alone, so the others need only one value.
+        cells, mixes = list[tuple[Any, ...]](), []
+        for product in [(), *self.products]:
+            own = [values[name] if name in product else values[name][:1] for name in values]
+            cells.extend(itertools.product(*own))
+            parts = (
+                w if n in product else w.sum(axis=1, keepdims=True) for n, w in weights.items()
+            )
+            mixes.append(reduce(np.kron, parts))
+        grid = pd.DataFrame(cells, columns=self.variables.columns).astype(self.variables.dtypes)
+        rows = np.asarray(self._spec.get_model_matrix(self._aliased(grid)), float)
+        blocks = np.split(rows, np.cumsum([mix.shape[1] for mix in mixes])[:-1])
+        places = self._spec.term_indices.values()
+        return np.hstack(
+            [mix @ block[:, at] for mix, block, at in zip(mixes, blocks, places, strict=True)]
+        )
 
     def _aliased(self, table: pd.DataFrame) -> pd.DataFrame:
         """With numbers centred, and the only names that formulaic ever sees."""

@@ -1,6 +1,5 @@
 """The design matrix of a study, and the contrast that tests each of its terms."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,9 +10,9 @@ import pandas as pd
 from napari_demix.errors import InputError, require_choice
 from napari_demix.group.cells import Cells, label
 from napari_demix.group.formula import parse, written
+from napari_demix.group.variables import is_covariate, levels_of, require_complete, variable
 
-# Whole numbers under these headers are codes, not quantities.
-_CODED = {"group", "visit", "session", "site", "subject"}
+__all__ = ["Design", "Term", "build_design", "default_formula", "levels_of"]
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ class Design:
 
     def term(self, name: str) -> Term:
         """Find a term by its name, with its variables in any order."""
-        variables = sorted({variable for term in self.terms for variable in term.variables})
+        variables = sorted({one for term in self.terms for one in term.variables})
         known = ", ".join(term.name for term in self.terms) or "none, for lack of covariates"
         problem = InputError(f"The model has no term {name!r}. Its terms are: {known}.")
         try:
@@ -96,22 +95,7 @@ class Design:
 
 def default_formula(table: pd.DataFrame) -> str:
     """The sum of the columns that vary and are neither paths, identifiers nor head motion."""
-    roles = [name for name in ("subject", "visit") if name in table]
-    has_subjects = "subject" in table and table["subject"].nunique() > 1
-
-    def is_identifier(name: str) -> bool:
-        """Text that names each scan, each subject, or each visit of a subject."""
-        distinct = table[name].nunique()
-        keys = [roles[:1], roles] if has_subjects else []
-        sizes = [{len(table[k].drop_duplicates()) for k in (key, [*key, name])} for key in keys]
-        names_each = distinct == len(table) or (distinct > 2 and {distinct} in sizes)
-        return names_each and not pd.api.types.is_numeric_dtype(table[name])
-
-    def is_covariate(name: str) -> bool:
-        is_aside = name.lower() in ("path", "subject", "run", "mean_motion")
-        return not is_aside and table[name].nunique() > 1 and not is_identifier(name)
-
-    return " + ".join(written(name, None) for name in table.columns if is_covariate(name))
+    return " + ".join(written(name, None) for name in table if is_covariate(table, name))
 
 
 def build_design(
@@ -123,19 +107,19 @@ def build_design(
     """
     if grouping is not None:
         require_choice("grouping column", grouping, list(table.columns))
-        _require_complete(table[grouping], names)
+        require_complete(table[grouping], names)
     text = default_formula(table.drop(columns=grouping or [])) if formula is None else formula
     parsed = parse(text, [name for name in table.columns if name != "path"])
     variables = {
-        name: _variable(
+        name: variable(
             table[name], parsed.is_categorical.get(name), parsed.references.get(name), names
         )
         for name in parsed.columns
     }
     cells = Cells(parsed.text, pd.DataFrame(variables, index=range(len(table))))
-    design = Design.of(cells, *_hierarchy(table, grouping, cells.matrix))
-    _require_estimable(design)
-    return design
+    subjects, occasions = _hierarchy(table, grouping, cells.matrix)
+    _require_estimable(cells, len(np.unique(occasions)))
+    return Design.of(cells, subjects, occasions)
 
 
 def _hierarchy(
@@ -162,56 +146,6 @@ def _hierarchy(
     return groups, occasions
 
 
-def _require_complete(column: pd.Series, names: Sequence[str]) -> None:
-    if column.isna().any():
-        lacking = [scan for scan, gap in zip(names, column.isna(), strict=True) if gap]
-        raise InputError(f"Covariate {column.name!r} is missing for {', '.join(lacking)}.")
-
-
-def _numbers(column: pd.Series) -> np.ndarray:
-    return pd.to_numeric(column.astype(object), errors="coerce").astype(float).to_numpy()
-
-
-def levels_of(column: pd.Series, categorical: bool | None = None) -> list[str]:
-    """A column's categories in sorted order, or none if it counts as a number. Never raises."""
-    column = column.dropna()
-    is_number = np.isfinite(numbers := _numbers(column))
-    if categorical is None and len(column):
-        coded = str(column.name).lower() in _CODED and is_number.all() and not (numbers % 1).any()
-        declared = isinstance(column.dtype, pd.CategoricalDtype)
-        categorical = declared or coded or column.nunique() == 2 or is_number.mean() <= 0.5
-    labels = set(map(label, column)) if categorical else set()
-    return sorted(labels, key=float if set(map(type, column)) <= {int, float} else str)
-
-
-def _variable(
-    column: pd.Series, categorical: bool | None, reference: str | None, names: Sequence[str]
-) -> Any:
-    """A numeric column, or a categorical one whose first level is the reference."""
-    name = column.name
-    _require_complete(column, names)
-    if column.nunique() == 1:
-        raise InputError(f"Covariate {name!r} is the same for all scans; remove it from the model.")
-    if not (levels := levels_of(column, categorical)):
-        numbers = _numbers(column)
-        if not (is_number := np.isfinite(numbers)).all():
-            row = int(is_number.argmin())
-            raise InputError(
-                f"Covariate {name!r} has {column.iloc[row]!r} for {names[row]}, which is no "
-                f"number. Correct it, or write C({name}) to use the values as categories."
-            )
-        return numbers
-    for first, second in itertools.combinations(levels, 2):
-        if first.lower().rstrip(".") == second.lower().rstrip("."):
-            raise InputError(f"Covariate {name!r} has both {first!r} and {second!r}. Use one.")
-    if reference is not None:
-        reference = label(reference)
-        if reference not in levels:
-            raise InputError(f"{name!r} has no level {reference!r}; it has {', '.join(levels)}.")
-        levels.insert(0, levels.pop(levels.index(reference)))
-    return pd.Categorical([label(value) for value in column], levels)
-
-
 def _term(variables: tuple[str, ...], cells: Cells) -> Term:
     parts = []
     for name in variables:
@@ -225,17 +159,16 @@ def _term(variables: tuple[str, ...], cells: Cells) -> Term:
     return Term(":".join(variables), variables, cells.differences(variables), meaning)
 
 
-def _require_estimable(design: Design) -> None:
-    n_units, n_columns = len(np.unique(design.occasions)), len(design.columns)
-    if design.terms and n_units <= n_columns:
+def _require_estimable(cells: Cells, n_units: int) -> None:
+    if cells.products and n_units <= (n_columns := len(cells.columns)):
         raise InputError(
             f"The model has {n_columns} coefficients, too many for {n_units} independent scans. "
             "Use fewer covariates."
         )
-    lengths = np.linalg.norm(design.matrix, axis=0)
-    _, singular, right = np.linalg.svd(design.matrix / np.where(lengths, lengths, 1), False)
+    lengths = np.linalg.norm(cells.matrix, axis=0)
+    _, singular, right = np.linalg.svd(cells.matrix / np.where(lengths, lengths, 1), False)
     if singular[-1] < 1e-7:
-        involved = [c for c, w in zip(design.columns, right[-1], strict=True) if abs(w) > 1e-4]
+        involved = [c for c, w in zip(cells.columns, right[-1], strict=True) if abs(w) > 1e-4]
         raise InputError(
             f"The effects of {', '.join(involved)} cannot be told apart: the covariates are "
             "collinear, or a combination of levels has no scans. Simplify the formula."

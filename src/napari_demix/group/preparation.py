@@ -111,6 +111,13 @@ def survey(
     return Survey(usable, mean.astype(np.float32), variance, contrast), kept
 
 
+def count_head(frame: np.ndarray) -> int:
+    """About how many voxels the automatic mask will have, from a single frame."""
+    values = frame[np.isfinite(frame) & (frame != 0)].astype(float)
+    is_raw = len(values) and (values > 0).mean() > 0.9
+    return int((values > _head_threshold(values)).sum()) if is_raw else len(values)
+
+
 def _head_threshold(mean: np.ndarray) -> float:
     """The level that is 0.3 of the median of all that is brighter than it."""
     level = _BRAIN_LEVEL * np.percentile(mean, 98)

@@ -104,9 +104,8 @@ def reduce_study(
         surveys.append(result)
         if (cached_bytes := cached_bytes + series.nbytes) < CACHE_BYTES:
             cache[k] = series
-        if k == 0:
-            needed = kept_bytes(len(names), series.shape[1], n_components or 1, model)
-            require_memory(needed, f"A study of {len(names)} such scans")
+        if k == 0 and n_components is None and series.size:
+            _require_room(series, nuisances[0], len(names), model)
 
     common = preparation.common_mask(surveys, names)
     gains = preparation.gains(surveys, common, names)
@@ -139,6 +138,16 @@ def reduce_study(
     return ReducedStudy(
         scans, common, spread[common], anatomy, gains is not None, n_components, is_count_open
     )
+
+
+def _require_room(series: np.ndarray, nuisance: np.ndarray, n_scans: int, model: Model) -> None:
+    """Refuse now, and not after all scans, if the first shows more components than can fit."""
+    sample = preparation.clean(series[:, :: max(series.shape[1] // 10_000, 1)], nuisance)
+    sample /= sample.std(axis=0) + np.float32(1e-30)
+    n_free = len(nuisance) - nuisance.shape[1]
+    count = min(reduce_scan(sample, n_free, 1, 1).rank, MOST_AUTOMATIC) if sample.any() else 1
+    needed = kept_bytes(n_scans, series.shape[1], count, model)
+    require_memory(needed, f"A study of {n_scans} such scans with {count} components")
 
 
 def require_dimensions(

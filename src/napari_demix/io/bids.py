@@ -7,7 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from napari_demix.errors import InputError
-from napari_demix.io.covariates import load_covariates, with_rows
+from napari_demix.io import naming
+from napari_demix.io.covariates import load_covariates
 from napari_demix.io.reading import stem
 
 _PLACES = ("sub-*/func/", "sub-*/ses-*/func/", "func/", "ses-*/func/", "")
@@ -104,8 +105,33 @@ def with_participants(table: pd.DataFrame) -> pd.DataFrame:
         if found := _first_file(roots, name):
             tables.append(load_covariates(found))
     for more in tables:
-        table = with_rows(table, more.drop(columns="acq_time", errors="ignore"))
+        table = _with_rows(table, more.drop(columns="acq_time", errors="ignore"))
     return table
+
+
+def _with_rows(table: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
+    """Add the other columns of a table of subjects, or of visits. Absent rows leave gaps."""
+    if "subject" not in more:
+        raise InputError(
+            f"The table of {', '.join(more)} needs a subject or participant_id column."
+        )
+    roles = {"subject": naming.SUBJECT} | (
+        {"visit": naming.VISIT} if "visit" in table and "visit" in more else {}
+    )
+
+    def keys(rows: pd.DataFrame) -> list[tuple[str, ...]]:
+        columns = [
+            [" ".join(naming.bare(one, roles[role])) for one in rows[role]] for role in roles
+        ]
+        return list(zip(*columns, strict=True))
+
+    more = more.drop_duplicates().reset_index(drop=True)
+    wanted, places = keys(table), dict[tuple[str, ...], int]()
+    for row, key in enumerate(keys(more)):
+        if places.setdefault(key, row) != row and key in wanted:
+            raise InputError(f"Several rows of covariates belong to {more['subject'][row]}.")
+    added = more[[name for name in more if name not in table and name != "visit"]]
+    return table.join(added.reindex([places.get(key, -1) for key in wanted]).set_index(table.index))
 
 
 def _first_file(roots: Sequence[Path], name: str) -> Path | None:

@@ -8,17 +8,24 @@ from typing import Any
 import pandas as pd
 
 from napari_demix.errors import InputError
-from napari_demix.io.reading import stem
+from napari_demix.io import naming
 from napari_demix.io.tables import read_table
 
 # The columns with a role, and the headers under which people write them.
 _ROLES = {
     "path": ("path", "file", "filename"),
-    "subject": ("subject", "participant_id", "subject_id", "participant"),
+    "subject": (
+        "subject",
+        "participant_id",
+        "subject_id",
+        "participant",
+        "participant id",
+        "subject id",
+        "subjectid",
+        "id",
+    ),
     "visit": ("visit", "session_id"),
 }
-_SUBJECT = ("sub", "subj", "subject")
-_VISIT = ("ses", "session", "visit", "v")
 _SCAN_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img")
 
 MOTION = "mean_motion"
@@ -78,123 +85,104 @@ def _one_scan_per_row(table: pd.DataFrame) -> pd.DataFrame:
     return long[long["path"].fillna("") != ""].reset_index(drop=True)
 
 
-def with_rows(table: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
-    """Add the other columns of a table of subjects, or of visits. Absent rows leave gaps."""
-    if "subject" not in more:
-        raise InputError(
-            f"The table of {', '.join(more)} needs a subject or participant_id column."
-        )
-    roles = {"subject": _SUBJECT} | (
-        {"visit": _VISIT} if "visit" in table and "visit" in more else {}
-    )
-
-    def keys(rows: pd.DataFrame) -> list[tuple[str, ...]]:
-        columns = [[" ".join(_id(one, roles[role])) for one in rows[role]] for role in roles]
-        return list(zip(*columns, strict=True))
-
-    more = more.drop_duplicates().reset_index(drop=True)
-    wanted, places = keys(table), dict[tuple[str, ...], int]()
-    for row, key in enumerate(keys(more)):
-        if places.setdefault(key, row) != row and key in wanted:
-            raise InputError(f"Several rows of covariates belong to {more['subject'][row]}.")
-    added = more[[name for name in more if name not in table and name != "visit"]]
-    return table.join(added.reindex([places.get(key, -1) for key in wanted]).set_index(table.index))
-
-
 def _locate(text: str, folder: Path) -> str:
     path = Path(text.replace("\\", "/")).expanduser()
     return str(path if path.exists() and not (folder / path).exists() else folder / path)
 
 
-def rows_for(table: pd.DataFrame, names: Sequence[str], named: bool) -> pd.DataFrame:
+def rows_for(
+    table: pd.DataFrame, names: Sequence[str], named: bool, ordered: bool = True
+) -> pd.DataFrame:
     """One row for each scan, in the scans' order.
 
-    Scans with names of their own are joined by the path column, or else by the subject IDs in
-    their names. Rows count by position only when nothing links them to the scans.
+    Scans with names of their own are joined by the path column, by a column of those names, or by
+    the subject IDs in them. Rows count by position only when nothing links them to the scans.
+    ``ordered`` is false if the order of the scans is not the user's but that of a folder.
     """
     if "path" in table and list(table["path"]) == list(names):
         rows = list(range(len(table)))
-    elif named and "path" in table:
-        rows = [_row_by_path(table, name) for name in names]
-    elif named and "subject" in table and _names_hold_subjects(table, names):
+    elif named and (paths := _naming_column(table, names)) is not None:
+        rows = _rows_by_path(paths, names)
+    elif named and "subject" in table and _names_hold_subjects(table, names, ordered):
         rows = _rows_by_subject(table, names)
-    elif len(table) == len(names):
-        rows = list(range(len(table)))
-    else:
+    elif len(table) != len(names):
         raise InputError(
             f"The covariate table has {len(table)} rows for {len(names)} scans. "
             "Give one row per scan, or a path column that names each."
         )
+    elif not ordered and naming.in_natural_order(names) != list(names):
+        raise InputError(
+            "Nothing links the covariate table to the scans but their order, in which 10 could "
+            "come before or after 2. Add a path column that names each scan."
+        )
+    else:
+        rows = list(range(len(table)))
     return table.iloc[rows].reset_index(drop=True)
 
 
-def _parts(path: str) -> list[str]:
-    """The file's bare name, then its folders from the inside out."""
-    *folders, name = path.replace("\\", "/").split("/")
-    return [stem(name), *reversed(folders)]
+def _naming_column(table: pd.DataFrame, names: Sequence[str]) -> pd.Series | None:
+    """The paths, or a column of text that has the bare name of every scan."""
+    if "path" in table:
+        return table["path"]
+    stems = {naming.parts(name)[0] for name in names}
+    columns = (column for name, column in table.items() if name != "subject")
+    named = (column for column in columns if len(stems) == len(names) and stems <= set(column))
+    return next(named, None)
 
 
-def _row_by_path(table: pd.DataFrame, name: str) -> int:
-    """The row whose path ends most like the scan's."""
-    scan = _parts(name)
-
-    def agreement(path: str) -> int:
-        same = [a == b for a, b in zip(scan, _parts(path), strict=False)]
-        return [*same, False].index(False)
-
-    scores = [agreement(path) for path in table["path"]]
-    if max(scores) == 0:
-        raise InputError(f"No row of the covariate table has the path of {name}.")
-    if scores.count(max(scores)) > 1:
-        raise InputError(f"Several rows of the covariate table have the path of {name}.")
-    return scores.index(max(scores))
-
-
-def _words(text: Any) -> list[str]:
-    """Runs of letters and of digits, so that ``sub-007``, ``Sub007`` and ``sub_7`` agree."""
-    words = re.findall(r"\d+|[^\W\d_]+", str(text).lower())
-    return [str(int(word)) if word.isdecimal() else word for word in words]
-
-
-def _id(value: Any, prefixes: tuple[str, ...]) -> list[str]:
-    """The words of an ID, without a prefix such as ``sub``."""
-    words = _words(f"{value:.12g}" if isinstance(value, float) else value)
-    return words[1:] if len(words) > 1 and words[0] in prefixes else words
+def _rows_by_path(paths: pd.Series, names: Sequence[str]) -> list[int]:
+    """For each scan, the row whose path ends most like its own."""
+    endings: dict[tuple[str, ...], list[int]] = {}
+    for row, parts in enumerate(map(naming.parts, map(str, paths))):
+        for n in range(len(parts)):
+            endings.setdefault(tuple(parts[: n + 1]), []).append(row)
+    chosen: dict[int, str] = {}
+    for name in names:
+        own = tuple(naming.parts(name))
+        rows = next((endings[own[:n]] for n in range(len(own), 0, -1) if own[:n] in endings), [])
+        if len(rows) != 1:
+            found = (
+                "Several rows of the covariate table have"
+                if rows
+                else "No row of the covariate table has"
+            )
+            raise InputError(f"{found} the path of {name}.")
+        if rows[0] in chosen:
+            raise InputError(f"{name} and {chosen[rows[0]]} share one row of the covariate table.")
+        chosen[rows[0]] = name
+    return list(chosen)
 
 
-def _mentions(name: str, value: Any, prefixes: tuple[str, ...]) -> bool:
-    """Whether a scan's name holds an ID: after one of the prefixes if it has any, or anywhere."""
-    wanted = _id(value, prefixes)
-    for part in _parts(name)[:3]:
-        words = _words(part)
-        marked = [i + 1 for i, word in enumerate(words) if word in prefixes]
-        if marked:
-            return any(words[i : i + len(wanted)] == wanted for i in marked)
-    words = _words(stem(name))
-    return any(words[i : i + len(wanted)] == wanted for i in range(len(words)))
-
-
-def _subject_rows(table: pd.DataFrame, name: str) -> list[int]:
-    return [row for row, value in enumerate(table["subject"]) if _mentions(name, value, _SUBJECT)]
-
-
-def _names_hold_subjects(table: pd.DataFrame, names: Sequence[str]) -> bool:
+def _names_hold_subjects(table: pd.DataFrame, names: Sequence[str], ordered: bool) -> bool:
     """A number in a name may be a mere counter, unless it is marked or mostly names one subject."""
-    found = [table["subject"].iloc[_subject_rows(table, name)].nunique() for name in names]
-    is_marked = any(set(_words(part)) & set(_SUBJECT) for part in _parts(names[0])[:3])
-    return any(found) and (is_marked or found.count(1) >= 0.75 * len(names))
+    subjects = naming.Identifiers(table["subject"], naming.SUBJECT)
+    found = [table["subject"].iloc[subjects.rows(name)].nunique() for name in names]
+    marks = {word for part in naming.parts(names[0])[:3] for word in naming.words(part)}
+    if marks & set(naming.SUBJECT):
+        return any(found) or not ordered
+    return found.count(1) >= 0.75 * len(names)
 
 
 def _rows_by_subject(table: pd.DataFrame, names: Sequence[str]) -> list[int]:
-    chosen = []
+    subjects = naming.Identifiers(table["subject"], naming.SUBJECT)
+    column = visit_column(table)
+    visits = naming.Identifiers(table[column] if column else [], naming.VISIT)
+    chosen, sessions = [], dict[int, Any]()
     for name in names:
-        rows = _subject_rows(table, name)
-        if "visit" in table and len(rows) > 1:
-            rows = [row for row in rows if _mentions(name, table["visit"][row], _VISIT)]
-        if len(table.iloc[rows].drop_duplicates()) != 1:
+        rows = subjects.rows(name)
+        if column and len(rows) > 1:
+            rows = sorted(set(rows) & set(visits.rows(name)))
+        session = re.findall(r"(?:^|_)ses-([^_]+)", naming.parts(name)[0]) if column else None
+        is_single = len(table.iloc[rows].drop_duplicates()) == 1
+        if not is_single or sessions.setdefault(rows[0], session) != session:
             raise InputError(
-                f"{'Several rows' if rows else 'No row'} of the covariate table could belong to "
-                f"{name} by subject and visit. Add a path column that names each scan."
+                f"{'No row' if is_single or not rows else 'Several rows'} of the covariate table "
+                f"could belong to {name} by subject and visit. Add a path column that names each."
             )
         chosen.append(rows[0])
     return chosen
+
+
+def visit_column(table: pd.DataFrame) -> str | None:
+    found = (name for header in ("visit", "session") for name in table if name.lower() == header)
+    return next(found, None)

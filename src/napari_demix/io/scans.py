@@ -19,6 +19,7 @@ from napari_demix.io.reading import reading
 from napari_demix.progress import Progress, silent
 
 _SAME_PLACE = 0.02  # of a voxel: headers round their affines
+_MOST_COMPRESSION = {".nii": 1, ".img": 1, ".gz": 1032}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,10 @@ class Volume:
             return []
         holders = (self.source.file_map.get(part) for part in ("image", "header"))
         return [Path(one.filename) for one in holders if one is not None]
+
+    def first_frame(self) -> np.ndarray:
+        with reading(self.files[0]) if self.files else nullcontext():
+            return np.asarray(self.source.dataobj[..., 0])
 
     def read(self) -> np.ndarray:
         with reading(self.files[0]) if self.files else nullcontext():
@@ -106,14 +111,25 @@ def require_series(volume: Volume) -> None:
         )
     if volume.source.get_data_dtype().kind not in "iuf":
         raise InputError(f"{volume.name} holds complex or colour values; a scan must be real.")
+    _require_readable(volume)
+    # The principal components come from a matrix of frames by frames.
+    require_memory(
+        32 * int(volume.shape[3]) ** 2, f"{volume.name}, with {volume.shape[3]:,} frames,"
+    )
+
+
+def _require_readable(volume: Volume) -> None:
     if not (np.isfinite(volume.affine).all() and np.linalg.det(volume.affine)):
         raise InputError(f"{volume.name} has an affine that places its voxels nowhere.")
     require_memory(volume.n_bytes, f"Reading {volume.name}")
-    if volume.files and volume.files[0].suffix.lower() in (".nii", ".img"):
+    if volume.files and (ratio := _MOST_COMPRESSION.get(volume.files[0].suffix.lower())):
         with reading(volume.files[0]):
             size = volume.files[0].stat().st_size
-        if size < (needed := volume.source.dataobj.offset + volume.n_bytes):
-            raise InputError(f"{volume.name} is truncated: it has {size:,} of {needed:,} bytes.")
+        if size * ratio < (needed := volume.source.dataobj.offset + volume.n_bytes):
+            raise InputError(
+                f"{volume.name} is truncated: its header promises {needed:,} bytes, "
+                f"and the file has {size:,}."
+            )
 
 
 def turn_onto(first: Volume, volume: Volume) -> np.ndarray | None:
@@ -182,6 +198,7 @@ class Scans:
         """A 3D volume on the common grid, resampled if it has another. NaN becomes zero."""
         if any(size != 1 for size in volume.shape[3:]):
             raise InputError(f"{volume.name} has shape {volume.shape}; expected a 3D volume.")
+        _require_readable(volume)
         data = np.nan_to_num(volume.read().astype(np.float32))
         data = data.reshape((*volume.shape, 1, 1)[:3])
         if (turn := turn_onto(self.volumes[0], volume)) is not None:

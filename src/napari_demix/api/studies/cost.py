@@ -1,16 +1,17 @@
-"""The time and memory that a run will take, from the headers alone."""
+"""The time and memory that a run will take, from the headers and one frame."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from napari_demix.errors import require_memory
+from napari_demix.group.preparation import count_head
 from napari_demix.group.reduction import CACHE_BYTES, kept_bytes
 from napari_demix.group.settings import Model
 from napari_demix.io.scans import Scans
 
 _USUAL_COMPONENTS = 20
-_BRAIN_SHARE = 0.25  # of a template's bounding box
 # Seconds on two cores: per stored value, per value in the mask, and per value of the scans' maps.
 _READING, _SMOOTHING, _REDUCING, _FITTING = 6e-9, 25e-9, 20e-9, 250e-9
 
@@ -26,8 +27,13 @@ class Cost:
 def estimate_cost(
     scans: Scans, mask: np.ndarray | None, n_components: int | None, model: Model, smoothing: bool
 ) -> Cost:
+    """Raises InputError if the study cannot fit in memory."""
     n_scans, n_frames, n_grid = len(scans.names), sum(scans.frames), math.prod(scans.shape)
-    n_voxels = _BRAIN_SHARE * n_grid if mask is None else int(mask.sum())
+    n_voxels = max(
+        count_head(scans.volumes[0].first_frame()) if mask is None else int(mask.sum()), 1
+    )
+    least = kept_bytes(n_scans, n_voxels, n_components or 1, model)
+    require_memory(least, f"A study of {n_scans} scans of about {n_voxels:,} voxels")
     count = n_components or min(_USUAL_COMPONENTS, *scans.frames)
     stored = [volume.n_bytes for volume in scans.volumes]
     in_mask = sum(stored) * n_voxels / n_grid

@@ -1,6 +1,6 @@
 """A study as files for other programs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from napari_demix.api.studies.results import TestResult
-from napari_demix.api.studies.study import SHAPE_ONLY, Study
+from napari_demix.api.studies.study import SHAPE_ONLY, Hypothesis, Study
 from napari_demix.errors import InputError
 from napari_demix.io import nifti
 from napari_demix.io.output import Writers, file_name, write_files
@@ -18,23 +18,37 @@ from napari_demix.io.tables import write_table
 from napari_demix.progress import Progress, silent
 
 _MAPS = ("population.nii.gz", "membership.nii.gz", "mask.nii.gz", "mean.nii.gz")
-_TABLES = ("components.csv", "time_courses.csv", "amplitudes.csv", "connectivity.csv")
+_TABLES = ("scans.csv", "components.csv", "time_courses.csv", "amplitudes.csv", "connectivity.csv")
 STUDY_FILES = _MAPS + _TABLES
 _STATISTICS = ("effect", "standard_error", "z", "p", "p_fdr")
 
+Threshold = Callable[[TestResult], np.ndarray]
 Table = tuple[list[str], Any]
 """A header and its rows."""
 
 
 def export_study(
-    study: Study, results: Sequence[TestResult], folder: Path, progress: Progress = silent
+    study: Study,
+    results: Sequence[TestResult],
+    folder: Path,
+    progress: Progress = silent,
+    *,
+    terms: Sequence[Hypothesis] | None = None,
+    significant: Threshold = TestResult.significant,
+    more: Writers | None = None,
 ) -> list[Path]:
-    """Write maps as (x, y, z, components) on the first scan's grid, and CSV tables."""
+    """Write maps as (x, y, z, components) on the first scan's grid, and CSV tables.
+
+    ``terms`` are what the results tested, if their names do not say. ``significant`` thresholds a
+    result, and ``more`` files are written along with the others.
+    """
     study.measure_stability(progress)
     writers = study_writers(study)
-    for result, prefix in zip(results, prefixes([one.name for one in results]), strict=True):
-        writers |= result_writers(study, result, prefix)
-    return write_files(folder, reported(writers, progress))
+    names = [result.name for result in results]
+    asked = terms or [name.removesuffix(SHAPE_ONLY) for name in names]
+    for result, term, prefix in zip(results, asked, prefixes(names), strict=True):
+        writers |= result_writers(study, result, term, prefix, significant)
+    return write_files(Path(folder), reported(writers | (more or {}), progress))
 
 
 def reported(writers: Writers, progress: Progress) -> Writers:
@@ -58,31 +72,42 @@ def prefixes(names: Sequence[str]) -> list[str]:
 
 def study_writers(study: Study) -> Writers:
     maps = study.population, study.membership, study.mask.astype(np.uint8), study.mean_image
-    tables = _components, _time_courses, _amplitudes, _connectivity
+    tables = _scans, _components, _time_courses, _amplitudes, _connectivity
     writers = [partial(_write_maps, study, values) for values in maps]
     writers += [partial(_write_rows, partial(table, study)) for table in tables]
     return dict(zip(STUDY_FILES, writers, strict=True))
 
 
-def result_writers(study: Study, result: TestResult, prefix: str) -> Writers:
-    """A test's maps and, if it has a name that says what it is, its tests of whole networks."""
+def result_files(prefix: str, has_effect: bool, has_fwe: bool) -> dict[str, str]:
+    """The names of a test's files, by their kind."""
+    maps = ["z", "p", "p_fdr", "significant", *["effect"] * has_effect, *["p_fwe"] * has_fwe]
+    tables = {kind: f"{prefix}_{kind}.csv" for kind in ("amplitudes", "connectivity")}
+    return {kind: f"{prefix}_{kind}.nii.gz" for kind in maps} | tables
+
+
+def result_writers(
+    study: Study,
+    result: TestResult,
+    term: Hypothesis,
+    prefix: str,
+    significant: Threshold = TestResult.significant,
+) -> Writers:
+    """A test's maps and, if the study knows its term, the same test of whole networks."""
+    tests = {"amplitudes": study.test_amplitudes, "connectivity": study.test_connectivity}
 
     def write(kind: str, path: Path) -> None:
-        values = result.significant() if kind == "significant" else getattr(result, kind)
-        _write_maps(study, values.astype(np.float32), path)
+        if kind in tests:
+            _write_rows(lambda: _tests(study, tests[kind](term)), path)
+        else:
+            values = significant(result) if kind == "significant" else getattr(result, kind)
+            _write_maps(study, values.astype(np.float32), path)
 
-    kinds = ["z", "p", "p_fdr", "significant"]
-    kinds += [kind for kind in ("effect", "p_fwe") if getattr(result, kind) is not None]
-    writers: Writers = {f"{prefix}_{kind}.nii.gz": partial(write, kind) for kind in kinds}
-    term = result.name.removesuffix(SHAPE_ONLY)
+    files = result_files(prefix, result.effect is not None, result.p_fwe is not None)
     try:
         study.design.hypothesis(term)
     except InputError:
-        return writers
-    tests = {"amplitudes": study.test_amplitudes, "connectivity": study.test_connectivity}
-    for kind, test in tests.items():
-        writers[f"{prefix}_{kind}.csv"] = partial(_write_rows, partial(_tests, study, test, term))
-    return writers
+        files = {kind: name for kind, name in files.items() if kind not in tests}
+    return {name: partial(write, kind) for kind, name in files.items()}
 
 
 def _write_maps(study: Study, values: np.ndarray, path: Path) -> None:
@@ -90,7 +115,7 @@ def _write_maps(study: Study, values: np.ndarray, path: Path) -> None:
     nifti.write(path, data, study.affine, study.header)
 
 
-def _write_rows(make: Any, path: Path) -> None:
+def _write_rows(make: Callable[[], Table], path: Path) -> None:
     header, rows = make()
     write_table(path, header, ([_cell(value) for value in row] for row in rows))
 
@@ -128,6 +153,11 @@ def _per_scan(study: Study, header: list[str], values: np.ndarray) -> Table:
     return ["scan", *table, *header], ([name, *row, *own] for name, row, own in rows)
 
 
+def _scans(study: Study) -> Table:
+    counts = np.array([(len(kept), (~kept).sum()) for kept in study.kept_frames])
+    return _per_scan(study, ["frames", "censored_frames"], counts)
+
+
 def _amplitudes(study: Study) -> Table:
     return _per_scan(study, _titles(study), study.amplitudes)
 
@@ -137,9 +167,9 @@ def _connectivity(study: Study) -> Table:
     return _per_scan(study, pairs, study.connectivity[:, *np.triu_indices(study.n_components, 1)])
 
 
-def _tests(study: Study, test: Any, term: str) -> Table:
+def _tests(study: Study, result: TestResult) -> Table:
     """A row for each component, or each pair, that was tested."""
-    result, titles = test(term), _titles(study)
+    titles = _titles(study)
     columns = [getattr(result, name) for name in _STATISTICS]
 
     def rows() -> Iterator[list[Any]]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
@@ -73,14 +73,14 @@ class StudyPlan:
         model, cleaning = model or Model(), preparation or Preparation()
         self.method = method
         self.model = model.as_published() if method == "published" else model
-        self.scans, self.table = open_study(scans, covariates, select, progress)
+        self.scans, self.table = open_study(scans, covariates, mask, select, progress)
         self.design = build_design(self.table, formula, self.scans.names, grouping)
         self._mask, mask_name, self._notes = read_mask(mask, self.scans)
-        smoothing = bool(cleaning.smoothing)
-        self.cost = estimate_cost(self.scans, self._mask, n_components, self.model, smoothing)
         self._prepared = prepared = PreparedScans(self.scans, cleaning, progress)
         n_free = [len(nuisance) - nuisance.shape[1] for nuisance in prepared.nuisances]
         require_dimensions(n_free, self.scans.names, n_components or 1, "frames")
+        smoothing = bool(cleaning.smoothing)
+        self.cost = estimate_cost(self.scans, self._mask, n_components, self.model, smoothing)
         source = scans if is_table(scans) else covariates
         is_given = cleaning.confounds is not None and not isinstance(cleaning.confounds, str)
         self._record = Record(
@@ -101,7 +101,6 @@ class StudyPlan:
                 drift_degree(n_frames, seconds, cleaning.high_pass)
                 for n_frames, seconds in zip(self.scans.frames, prepared.frame_times, strict=True)
             ),
-            fingerprint=None,
         )
 
     def preview(self, progress: Progress = silent, cache: Cache | None = None) -> Preview:
@@ -135,25 +134,21 @@ class StudyPlan:
             progress(stage, fraction)
 
         def work(progress: Progress) -> Study:
-            has_key = cache is not None or all(volume.files for volume in self.scans.volumes)
-            key = self._reduction_key(progress) if has_key else ""
+            key = self._reduction_key(progress) if cache else ""
             reduced = self._reduce(key, cache, progress)
             settings = self.design, self.method, self.model, self._record.seed
 
             def fit() -> Decomposition:
                 return decompose(reduced, *settings, progress, traces.append)
 
-            key = key and self._fit_key(key)
-            return self._study(reduced, (cache or Cache()).get("fit", key, fit), key)
+            return self._study(reduced, (cache or Cache()).get("fit", self._fit_key(key), fit))
 
         return interruptible(work, report if on_trace else progress)
 
-    def resumed(self, study: Study) -> Study | None:
-        """An earlier study with this plan's covariates and formula, if its fit is this plan's."""
-        key = self._fit_key(self._reduction_key(silent))
-        if study.record.fingerprint != key:
-            return None
-        return replace(study, **self._described(key))
+    def fingerprint(self, progress: Progress = silent) -> str:
+        """The same for two plans only if they give the same study."""
+        table = self.table.drop(columns="path", errors="ignore").to_csv()
+        return fingerprint(self._fit_key(self._reduction_key(progress)), table, self.design.formula)
 
     def _reduction_key(self, progress: Progress) -> str:
         scans = threaded(volume_fingerprint, self.scans.volumes, "Comparing scans", progress)
@@ -179,24 +174,16 @@ class StudyPlan:
             "affine": self.scans.affine,
         }
 
-    def _described(self, key: str) -> dict[str, Any]:
-        """The fields of a study that no fit is needed for."""
-        return {
-            "scans": tuple(self.scans.names),
-            "covariates": self.table,
-            "design": self.design,
-            "frame_times": self._prepared.frame_times,
-            "record": replace(self._record, fingerprint=key or None),
-        }
-
-    def _study(self, reduced: ReducedStudy, result: Decomposition, key: str) -> Study:
+    def _study(self, reduced: ReducedStudy, result: Decomposition) -> Study:
         units = "% of the mean signal" if reduced.in_percent else "units of the scans"
         notes = list(self._notes)
         if not result.converged:
             n = len(result.trace) - 1
             notes.append(f"The fit did not converge in {n} iterations. Try fewer components.")
         return Study(
-            **self._described(key),
+            scans=tuple(self.scans.names),
+            covariates=self.table,
+            design=self.design,
             **self._grid(reduced),
             header=self.scans.header,
             units=units if self.model.data_units else "whitened units",
@@ -205,4 +192,6 @@ class StudyPlan:
             model=self.model,
             decomposition=result,
             kept_frames=self._prepared.kept,
+            frame_times=self._prepared.frame_times,
+            record=self._record,
         )

@@ -19,8 +19,6 @@ class Record:
         ``"fmriprep"``, ``"given"`` or None, and the columns that were regressed out.
     drift_degrees
         For each scan, the degree of the polynomial that was removed.
-    fingerprint
-        Of the inputs and settings that the networks depend on, if all scans were files.
     """
 
     package_version: str
@@ -37,4 +35,3 @@ class Record:
     confounds: str | None
     confound_columns: tuple[str, ...]
     drift_degrees: tuple[int, ...]
-    fingerprint: str | None

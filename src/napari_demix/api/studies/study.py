@@ -12,10 +12,11 @@ import pandas as pd
 from napari_demix.api.studies.interruptible import interruptible
 from napari_demix.api.studies.record import Record
 from napari_demix.api.studies.results import TestResult
-from napari_demix.errors import InputError, require_choice, require_count
+from napari_demix.errors import InputError, require_choice, require_count, require_memory
 from napari_demix.group.decomposition import Decomposition
 from napari_demix.group.design import Design, build_design
 from napari_demix.group.inference import Units, contrast_statistics
+from napari_demix.group.mixed import MixedModel
 from napari_demix.group.permutation import family_wise_p
 from napari_demix.group.settings import Model
 from napari_demix.io.reading import PathLike
@@ -207,11 +208,8 @@ class Study:
             ``"voxel"`` or ``"poster"``. By default, the model's.
         """
         variance = variance or self.model.variance
-        require_choice("family", family, ("all", "component"))
         require_choice("variance", variance, ("voxel", "poster"))
-        require_count("The number of permutations", permutations)
-        if cluster_p is not None and not (permutations and 0 < cluster_p < 1):
-            raise InputError("cluster_p must be between 0 and 1, and needs permutations.")
+        require_testable(self.design, term, family, permutations, cluster_p)
         name, meaning, contrast = self.design.hypothesis(term)
         chosen = self._chosen(skip_noise)
 
@@ -266,6 +264,22 @@ class Study:
         volumes = np.full((len(values), *self.mask.T.shape), outside, values.dtype)
         volumes[:, self.mask.T] = values
         return volumes.transpose(0, 3, 2, 1)
+
+
+def require_testable(
+    design: Design, term: Hypothesis, family: str, permutations: int | None, cluster_p: float | None
+) -> None:
+    """Raise whatever ``Study.test`` would for these arguments. It needs no fit."""
+    require_choice("family", family, ("all", "component"))
+    require_count("The number of permutations", permutations)
+    if cluster_p is not None and not (permutations and 0 < cluster_p < 1):
+        raise InputError("cluster_p must be between 0 and 1, and needs permutations.")
+    contrast, units = design.hypothesis(term)[2], Units.of(design)
+    MixedModel(units.design, units.subjects)
+    if permutations:
+        require_memory(8 * permutations * (units.design.size + 50), "Permuting so often")
+        nothing = np.zeros((len(design.matrix), 1, 1), np.float32)
+        family_wise_p(nothing, units, contrast, None, False, 1, 0, silent)
 
 
 def _placed(values: np.ndarray, places: np.ndarray) -> np.ndarray:

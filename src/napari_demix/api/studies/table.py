@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from napari_demix.errors import InputError
-from napari_demix.group.preparation import nuisance_basis
+from napari_demix.group.preparation import drift_degree
 from napari_demix.group.reduction import require_dimensions
 from napari_demix.io import bids, nifti
 from napari_demix.io.confounds import mean_motion
-from napari_demix.io.covariates import MOTION, load_covariates, rows_for
+from napari_demix.io.covariates import MOTION, load_covariates, rows_for, visit_column
 from napari_demix.io.reading import PathLike, stem
 from napari_demix.io.scans import Scans, list_scans, open_volume, problems, require_series
 from napari_demix.progress import Progress, silent
@@ -32,19 +32,21 @@ def scan_table(
     """
     items, table = _gather(source, covariates, select)
     paths = [str(Path(item).expanduser()) for item in items]
-    table = _joined(table, paths, True, progress).drop(columns="path", errors="ignore")
+    table = _joined(table, paths, True, source, progress).drop(columns="path", errors="ignore")
     table.insert(0, "path", paths)
     return table
 
 
 def open_study(
-    scans: Any, covariates: Any, select: str | None, progress: Progress
+    scans: Any, covariates: Any, mask: Any, select: str | None, progress: Progress
 ) -> tuple[Scans, pd.DataFrame]:
-    """The scans, and the covariates' row for each."""
+    """The scans, and the covariates' row for each. The mask may lie in the scans' folder."""
     items, table = _gather(scans, covariates, select)
+    if _is_path(scans) and _is_path(mask) and not is_table(scans):
+        items = [one for one in items if one.resolve() != Path(mask).expanduser().resolve()]
     opened = Scans(items, progress)
     named = all(volume.is_named for volume in opened.volumes)
-    return opened, _joined(table, opened.names, named, progress)
+    return opened, _joined(table, opened.names, named, scans, progress)
 
 
 def scan_kinds(folder: PathLike) -> list[str]:
@@ -61,8 +63,8 @@ def scan_problems(
         progress("Checking scans", k / len(scans))
         try:
             require_series(volume := open_volume(item, f"scan {k + 1}"))
-            kept, seconds = np.ones(volume.shape[3], bool), nifti.frame_time(volume.source)
-            n_free = len(kept) - nuisance_basis(kept, seconds, (None, None), None).shape[1]
+            n_frames, seconds = volume.shape[3], nifti.frame_time(volume.source)
+            n_free = n_frames - 1 - drift_degree(n_frames, seconds, None)
             require_dimensions([n_free], [volume.name], n_components or 1, "frames")
             volumes[k] = volume
         except InputError as error:
@@ -72,8 +74,12 @@ def scan_problems(
     return found
 
 
+def _is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
 def is_table(source: Any) -> bool:
-    is_file = isinstance(source, str | os.PathLike) and not Path(source).is_dir()
+    is_file = _is_path(source) and not Path(source).is_dir()
     is_sheet = is_file and Path(source).suffix.lower() in TABLE_SUFFIXES
     return is_sheet or isinstance(source, pd.DataFrame | dict)
 
@@ -86,7 +92,7 @@ def _gather(scans: Any, covariates: Any, select: str | None) -> tuple[list[Any],
         scans, covariates = None, scans
     table: Any = None if covariates is None else load_covariates(covariates)
     has_paths = table is not None and "path" in table
-    folder = Path(scans).expanduser() if isinstance(scans, str | os.PathLike) else None
+    folder = Path(scans).expanduser() if _is_path(scans) else None
     if folder and folder.is_dir() and (found := bids.find_scans(folder)):
         # A table with paths says itself which scans belong together.
         if has_paths and not select:
@@ -109,12 +115,17 @@ def _bids_table(paths: list[Path], given: Any) -> pd.DataFrame:
     table = bids.name_table(paths)
     if given is None:
         return bids.with_participants(table)
-    rows = rows_for(given, list(table["path"]), True).drop(columns="path", errors="ignore")
-    return table[[name for name in table if name not in rows]].join(rows)
+    rows = rows_for(given, list(table["path"]), True, False).drop(columns="path", errors="ignore")
+    known = [*rows, *["visit"] * bool(visit_column(rows))]
+    return table.drop(columns=known, errors="ignore").join(rows)
 
 
-def _joined(table: Any, names: list[str], named: bool, progress: Progress) -> pd.DataFrame:
-    rows = pd.DataFrame(index=range(len(names))) if table is None else rows_for(table, names, named)
+def _joined(
+    table: Any, names: list[str], named: bool, source: Any, progress: Progress
+) -> pd.DataFrame:
+    rows = pd.DataFrame(index=range(len(names)))
+    if table is not None:
+        rows = rows_for(table, names, named, ordered=not _is_path(source))
     if named and "subject" not in rows and bids.has_repeats(names):
         rows.insert(0, "subject", bids.name_table(names)["subject"])
     if named and MOTION not in rows:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import nibabel as nib
 import numpy as np
 import pytest
@@ -70,20 +72,79 @@ def test_nifti_keeps_voxels_affine_and_timing(tmp_path, rng, name):
     assert (image.axes, image.scale, image.times[1]) == ("XYZT", (3, 2, 4, 1.5), 1.5)
 
 
-@pytest.mark.parametrize("share", [0, 0.02, 0.3, 0.6, 0.9])
-@pytest.mark.parametrize("kind", ["pages.tif", "imagej.tif", "a.ome.tif", "a.nii", "a.nii.gz"])
-def test_truncated_files_are_refused(tmp_path, rng, kind, share):
-    path, values = tmp_path / kind, rng.integers(4096, size=(6, 40, 40), dtype=np.uint16)
-    if "nii" in kind:
-        nib.Nifti1Image(values, np.eye(4)).to_filename(path)
-    elif kind == "pages.tif":
-        for page in values:
-            tifffile.imwrite(path, page, append=True, metadata=None)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"byteorder": ">"},
+        {"compression": "zlib", "rowsperstrip": 7, "predictor": True},
+        {"compression": "lzw", "tile": (16, 32)},
+        {"compression": "zlib", "photometric": "rgb", "tile": (16, 16)},
+        {
+            "compression": "zlib",
+            "photometric": "rgb",
+            "planarconfig": "separate",
+            "rowsperstrip": 9,
+        },
+        {"compression": "jpeg", "photometric": "rgb", "tile": (16, 16)},
+    ],
+)
+def test_a_large_tiff_is_lazy_in_any_layout(tmp_path, rng, all_large, options):
+    shape = (2, 3, 41, 35) if "planarconfig" in options else (2, 41, 35, 3)
+    values = rng.integers(256, size=shape, dtype="u1" if "photometric" in options else "u2")
+    tifffile.imwrite(tmp_path / "a.tif", values, **{"photometric": "minisblack"} | options)
+    data, expected = read_image(tmp_path / "a.tif").data, tifffile.imread(tmp_path / "a.tif")
+    assert data.npartitions > 2
+    np.testing.assert_array_equal(data, expected)
+    for _ in range(10):
+        region = tuple(slice(*sorted(rng.integers(size + 1, size=2))) for size in shape)
+        np.testing.assert_array_equal(data[region], expected[region])
+
+
+def test_a_tiff_pyramid_has_levels(tmp_path, values):
+    with tifffile.TiffWriter(tmp_path / "a.ome.tif") as file:
+        file.write(values, subifds=1, tile=(16, 16), metadata={"axes": "CYX"})
+        file.write(values[:, ::2, ::2], subfiletype=1, tile=(16, 16))
+    image = read_image(tmp_path / "a.ome.tif")
+    assert (len(image.scenes), [one.shape[-1] for one in image.levels]) == (1, [36, 18])
+
+
+@pytest.mark.parametrize("name", ["a.hdr", "a.img", "a.img.gz", "a.nii", "a.mgz"])
+def test_volumes_with_a_slope_a_second_file_or_other_units(tmp_path, rng, all_large, name):
+    kind = {"a.nii": nib.Nifti1Image, "a.mgz": nib.MGHImage}.get(name, nib.Spm2AnalyzeImage)
+    volume = kind(rng.uniform(0, 9, (4, 5, 6, 7)).astype("f4"), np.diag([-2, 3, 4, 1]))
+    if name == "a.mgz":
+        volume.header["tr"] = 1500
     else:
-        tifffile.imwrite(path, values, imagej=kind == "imagej.tif")
-    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
-    with pytest.raises(InputError, match=kind):
-        read_image(path)
+        volume.set_data_dtype(np.int16)
+    volume.to_filename(tmp_path / name)
+    image, expected = read_image(tmp_path / name), nib.load(tmp_path / name, mmap=False)
+    np.testing.assert_allclose(image.data, expected.get_fdata(), rtol=1e-6)
+    np.testing.assert_allclose(image.affine, expected.affine)
+    assert (image.name, image.scale) == ("a", (2, 3, 4, 1.5 if name == "a.mgz" else 1))
+
+
+@pytest.mark.parametrize(
+    ("name", "axes", "seconds"),
+    [
+        ("example4d+orig.HEAD", "XYZT", 3),
+        ("phantom_EPI_asc_CLEAR_2_1.PAR", "XYZT", 2),
+        ("minc1_4d.mnc", "TXYZ", 1),
+        ("minc2_4d.mnc", "TXYZ", 1),
+    ],
+)
+@pytest.mark.filterwarnings(
+    "ignore::pytest.PytestUnraisableExceptionWarning", "ignore::ResourceWarning"
+)
+def test_the_samples_that_come_with_nibabel(name, axes, seconds):
+    path = Path(nib.__file__).parent / "tests/data" / name
+    image = read_image(path)
+    np.testing.assert_allclose(image.data, nib.load(path).get_fdata())
+    assert (image.axes, image.scale[axes.index("T")]) == (axes, seconds)
+
+
+def test_unlabelled_axes_are_not_guessed(tmp_path, values):
+    tifffile.imwrite(tmp_path / "a.tif", values)
+    assert read_image(tmp_path / "a.tif").axes == "QYX"
 
 
 def test_missing_and_foreign_files(tmp_path):

@@ -92,7 +92,7 @@ def as_layers(image: Image) -> list[LayerData]:
         return [layer(levels)]
     for key in ("scale", "translate", "units", "axis_labels"):
         arguments[key] = arguments[key][1:]
-    shared = arguments["metadata"] | {"channel_of": uuid4().hex}
+    shared = arguments["metadata"] | {"channel_of": uuid4().hex, "channel_count": len(image.data)}
     shared.pop("channel_names", None)
     lengths, labels = shared.pop("wavelengths", None), image.labels(0)
     colours = labels if sorted(labels) == sorted(RGB) else COLOURS

@@ -2,6 +2,9 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+
+from napari import current_viewer
 
 from napari_demix.gui.camera import follow_current_viewer
 from napari_demix.gui.geometry import LayerData, as_layers
@@ -17,6 +20,8 @@ def get_reader(path: Paths) -> Callable[[Paths], list[LayerData]] | None:
     if not all(Path(name).is_dir() or is_one_image(Path(name)) for name in names):
         return None
     follow_current_viewer()
+    if (viewer := current_viewer()) is not None:
+        viewer.layers.events.inserted.connect(_face_single_slice)
     return read_as_one
 
 
@@ -35,3 +40,14 @@ def read_as_one(paths: Paths) -> list[LayerData]:
 def _hidden(image: Image) -> list[LayerData]:
     """Scenes lie on top of each other, so only the first is shown."""
     return [(data, look | {"visible": False}, kind) for data, look, kind in as_layers(image)]
+
+
+def _face_single_slice(event: Any) -> None:
+    """A lone sagittal or coronal slice would be seen edge on, as a line."""
+    viewer, layer = current_viewer(), event.value
+    if viewer is None or list(viewer.layers) != [layer] or "stored" not in layer.metadata:
+        return
+    sizes = layer.data.shape
+    if sizes[-3] > 1 and sizes[-2:].count(1) == 1:
+        axes = range(len(sizes))
+        viewer.dims.order = (*axes[:-3], *sorted(axes[-3:], key=lambda axis: sizes[axis] > 1))

@@ -32,7 +32,7 @@ def _write(name: str, layers: list[LayerData], suffix: str) -> list[str]:
 
     is_complete = name.lower().endswith(WRITTEN_SUFFIXES)
     path = Path(name if is_complete else name + suffix)
-    image = _joined(layers, is_volume=path.name.lower().endswith((".nii", ".nii.gz")))
+    image = joined(layers, is_volume=path.name.lower().endswith((".nii", ".nii.gz")))
     image = replace(image, files=(*image.files, *_open_files()))
     with progress(total=100, desc="Saving") as bar:
 
@@ -57,7 +57,8 @@ def _open_files() -> list[Path]:
     return own + [Path(layer.source.path) for layer in layers if layer.source.path]
 
 
-def _joined(layers: list[LayerData], is_volume: bool) -> Image:
+def joined(layers: list[LayerData], is_volume: bool) -> Image:
+    """The image to save: one layer, or several as channels. A volume gets an affine for NIfTI."""
     states = [_layer(data, state) for data, state, _ in layers]
     for layer in states[1:]:
         if layer.ndim == states[0].ndim and not np.allclose(_to_world(layer), _to_world(states[0])):

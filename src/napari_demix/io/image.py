@@ -1,5 +1,6 @@
 """An image with what its file says about it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -154,3 +155,16 @@ def stack(images: Sequence[Image]) -> Image:
         wavelengths=np.concatenate(lengths) if is_each_known else None,
         files=tuple(file for image in images for file in image.files),
     )
+
+
+def distinguishing(names: Sequence[str]) -> list[str]:
+    """Names without the words that all of them begin or end with. One may become empty.
+
+    >>> distinguishing(["C1-day 2.tif", "C2-day 2.tif"]), distinguishing(["a_Cy3.5", "a_Cy5.5"])
+    (['C1', 'C2'], ['Cy3.5', 'Cy5.5'])
+    """
+    words = [re.split(r"((?:[\s_:-]|\.(?!\d))+)", name) for name in names]
+    for _ in range(2):
+        are_same = [len(set(column)) == 1 for column in zip(*words, strict=False)]
+        words = [one[[*are_same, False].index(False) :][::-1] for one in words]
+    return ["".join(one).strip(" _.:-") for one in words]

@@ -14,7 +14,7 @@ from napari_demix.errors import InputError
 from napari_demix.io.damage import reading
 from napari_demix.io.extras import require_library
 from napari_demix.io.folders import SUFFIXES, adapter_for, channel_sets, entries, image_files, stem
-from napari_demix.io.image import Image, stack
+from napari_demix.io.image import Image, distinguishing, stack
 from napari_demix.io.readers import Scenes
 
 __all__ = ["PathLike", "list_images", "list_scenes", "read_image", "read_scenes", "reading", "stem"]
@@ -143,11 +143,10 @@ def _adapter(name: str, path: Path, *files: list[Path]) -> AbstractContextManage
 def _stacked(paths: list[Path]) -> Image:
     """Channels are named by the words in which the files' names differ."""
     images = [read_image(path) for path in paths]
-    names = [image.name for image in images]
-    shared = os.path.commonprefix(names)  # noqa: RUF071 (names, not paths)
-    shared = shared[: max(map(shared.rfind, " _-.")) + 1]
-    image = stack([replace(one, name=one.name[len(shared) :] or one.name) for one in images])
-    return replace(image, name=shared.strip(" _-.") or paths[0].parent.name or "channels")
+    own = distinguishing([image.name for image in images])
+    named = [replace(one, name=word or one.name) for one, word in zip(images, own, strict=True)]
+    shared = "".join(images[0].name.rsplit(own[0], 1)) if own[0] else images[0].name
+    return replace(stack(named), name=shared.strip(" _-.") or paths[0].parent.name or "channels")
 
 
 def _scene(path: Path, scenes: Scenes, index: int) -> Image:

@@ -31,8 +31,6 @@ def lazy(
 
     Its last value is read at once, so that most damage shows when the file is opened.
     """
-    import dask.array
-
     stored = _Stored(path, read, tuple(map(int, shape)), np.dtype(dtype).newbyteorder("="))
     n_bytes = math.prod(stored.shape) * stored.dtype.itemsize
     require_plausible(path, n_bytes)
@@ -41,6 +39,8 @@ def lazy(
         stored[(-1,) * stored.ndim]
     except InputError as error:
         raise InputError(f"{error} Its header needs {size_text(n_bytes)}.") from error
+    import dask.array
+
     meta = np.empty((0,) * stored.ndim, stored.dtype)
     return dask.array.from_array(stored, tuple(chunks), name=False, fancy=False, meta=meta)
 

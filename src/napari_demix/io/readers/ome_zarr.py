@@ -82,5 +82,8 @@ def _values(path: Path, array: Any, axes: str) -> Any:
     layout = {key: value for key, value in array.metadata.to_dict().items() if key != "attributes"}
     if array.dtype.kind not in "buifc" or "pickle" in str(layout).lower():
         raise InputError(f"{path} holds text or Python objects, not an image.")
+    is_empty = all(one.name[0] in ".z" for one in (path / array.path).iterdir())
+    if is_empty and array.nbytes > lazy.LARGE:
+        raise truncated(path, array.nbytes)
     chunks = lazy.chunks_for(array.shape, axes, array.dtype, array.chunks)
     return lazy.lazy(path, array.__getitem__, array.shape, array.dtype, chunks)

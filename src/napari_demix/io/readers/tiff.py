@@ -1,7 +1,6 @@
 """TIFF in its ImageJ, OME and LSM flavours, through tifffile."""
 
 import itertools
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -12,56 +11,35 @@ import numpy as np
 import tifffile
 
 from napari_demix.errors import InputError, require_memory
-from napari_demix.io.damage import require_stored, truncated
 from napari_demix.io.image import Image
 from napari_demix.io.metadata import channel_letters, described
-from napari_demix.io.readers import Scenes, lazy, tiff_metadata
+from napari_demix.io.readers import Scenes, lazy, tiff_checks, tiff_metadata
 
 
 @contextmanager
 def scenes(path: Path) -> Iterator[Scenes]:
     with tifffile.TiffFile(path) as file:
-        found = [one for one in file.series if not one.keyframe.is_reduced] or file.series
+        pixels = tiff_checks.ome_pixels(path, file)
+        found = {k: one for k, one in enumerate(file.series) if not one.keyframe.is_reduced}
+        found = found or dict(enumerate(file.series))
         if not found:
             raise InputError(f"{path} holds no image; it may be truncated.")
-        pixels = tiff_metadata.ome_pixels(file, found)
-        for series in found:
-            _require_whole(path, file, series)
-        is_large = sum(series.nbytes for series in found) > lazy.LARGE
+        tiff_checks.require_whole(path, file, list(found.values()), len(pixels))
+        is_large = sum(series.nbytes for series in found.values()) > lazy.LARGE
+
+        def read(place: int) -> Image:
+            series = found[place]
+            axes = channel_letters(series.axes).replace("I", "Q")
+            alike = [level for level in series.levels if level.axes == series.axes]
+            data, *levels = (_values(path, level, axes, is_large) for level in alike)
+            ome = pixels[place] if series.kind == "ome" else None
+            steps, stated = tiff_metadata.stated(file, series, ome)
+            return described(data, axes, steps, levels, **stated)
+
         yield [
-            (series.name or f"scene {index}", partial(_read, path, file, series, ome, is_large))
-            for index, (series, ome) in enumerate(zip(found, pixels, strict=True))
+            (found[place].name or f"scene {index}", partial(read, place))
+            for index, place in enumerate(found)
         ]
-
-
-def _read(path: Path, file: Any, series: Any, ome: Any, is_large: bool) -> Image:
-    axes = channel_letters(series.axes).replace("I", "Q")
-    levels = [
-        _values(path, level, axes, is_large) for level in series.levels if level.axes == series.axes
-    ]
-    steps, stated = tiff_metadata.stated(file, series, ome)
-    return described(levels[0], axes, steps, levels[1:], **stated)
-
-
-def _require_whole(path: Path, file: Any, series: Any) -> None:
-    """Refuse a file of which tifffile would return a part, or planes filled with zeros."""
-    if series.dataoffset is not None:
-        require_stored(path, series.nbytes, series.parent.filehandle.size - series.dataoffset)
-    else:
-        for page in (page for level in series.levels for page in level.pages):
-            is_listed = page is not None and len(page.dataoffsets) >= math.prod(page.chunked)
-            ends = np.add(page.dataoffsets, page.databytecounts) if is_listed else [np.inf]
-            if np.max(ends) > (page or series).parent.filehandle.size:
-                raise truncated(path, series.nbytes)
-    if series.kind in ("ome", "lsm"):
-        return
-    if file.is_imagej:
-        needed = file.imagej_metadata.get("images", 1) * series.keyframe.nbytes
-        return require_stored(path, needed, series.nbytes)
-    # The last page that could be read must say that no other follows.
-    file.filehandle.seek(file.pages.next_page_offset)
-    if file.filehandle.read(file.tiff.offsetsize) != bytes(file.tiff.offsetsize):
-        raise InputError(f"{path} is truncated: some of its planes are missing.")
 
 
 def _values(path: Path, series: Any, axes: str, is_large: bool) -> Any:

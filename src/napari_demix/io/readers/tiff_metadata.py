@@ -5,28 +5,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from napari_demix.errors import InputError
 from napari_demix.io.metadata import Steps, convert
 
 Stated = tuple[Steps, dict[str, Any]]
 """The steps, and the arguments of ``metadata.labels``."""
-
-
-def ome_pixels(file: Any, found: list[Any]) -> list[Any]:
-    """For each series, its element of the OME-XML, or None."""
-    if not file.is_ome:
-        return [None] * len(found)
-    pixels = ElementTree.fromstring(file.ome_metadata).findall("{*}Image/{*}Pixels")
-    pixels = [one for one in pixels if one.find("{*}TiffData") is not None]
-    if found[0].kind != "ome":
-        return [None] * len(found)
-    if len(pixels) > len(file.series):
-        raise InputError(
-            f"{file.filehandle.path} lists {len(pixels)} scenes and holds {len(file.series)}. "
-            "It is truncated, or files that belong to it are missing."
-        )
-    places = {id(series): place for place, series in enumerate(file.series)}
-    return [pixels[places[id(series)]] for series in found]
 
 
 def stated(file: Any, series: Any, pixels: Any) -> Stated:

@@ -21,17 +21,28 @@ from napari_demix.io.readers import Scenes, lazy
 
 @contextmanager
 def scenes(path: Path) -> Iterator[Scenes]:
-    if path.suffix.lower() == ".mnc" and nib.Minc2Image.path_maybe_image(path)[0]:
-        require_library("minc2", path)
-    options: dict[str, Any] = {} if path.suffix.lower() == ".mnc" else {"mmap": False}
-    if path.suffix.lower() in (".par", ".rec"):
-        options["strict_sort"] = True
-    volume = nib.load(path, **options)
+    volume = _load(path)
     if not isinstance(volume, nib.spatialimages.SpatialImage):
         raise InputError(f"{path} holds surface data, not a volume.")
     # nibabel leaves a REC file open.
     with volume.dataobj.file_like if isinstance(volume, nib.parrec.PARRECImage) else nullcontext():
         yield [("volume", partial(_read, volume))]
+
+
+def _load(path: Path) -> Any:
+    suffix = path.suffix.lower()
+    if suffix == ".mnc":
+        if nib.Minc2Image.path_maybe_image(path)[0]:
+            require_library("minc2", path)
+        return nib.load(path)
+    if suffix in (".mgh", ".mgz"):
+        # nibabel's own loader leaves the file open.
+        with nib.openers.ImageOpener(path) as file:
+            header = nib.MGHImage.header_class.from_fileobj(file)
+        proxy = nib.arrayproxy.ArrayProxy(path, header, mmap=False)
+        files = nib.MGHImage.filespec_to_file_map(path)
+        return nib.MGHImage(proxy, header.get_affine(), header, file_map=files)
+    return nib.load(path, mmap=False, **{"strict_sort": True} if suffix in (".par", ".rec") else {})
 
 
 def _read(volume: Any) -> Image:

@@ -3,6 +3,7 @@ import pytest
 
 from napari_demix import InputError
 from napari_demix.io.covariates import load_covariates, rows_for
+from napari_demix.io.spectra import read_spectra
 from napari_demix.io.tables import read_table, write_table
 
 CLEAN = "subject,group,age\n007,a,1.5\n008,b,\n"
@@ -15,6 +16,8 @@ CLEAN = "subject,group,age\n007,a,1.5\n008,b,\n"
         "Subject\tgroup\tage\n\n 007 \t a\t1.5\n008\tb\tNA\n\t\t\n",
         'My study,,\n,,\nsubject, group, age,\n007, "a", "1,5",\n008,b\n',
         ",participant_id,group,age\r0,007,a,1.5\r1,008,b,\r",
+        "My study, wave 2\nsubject,group,age\n007,a,1.5\n008,b,\n",
+        "Who,,Values\nsubject,group,age\n007,a,1.5\n008,b,\n",
         "sep=;\nsubject;group;age\n007;a;1.5\n008;b;\n",
     ],
 )
@@ -52,6 +55,53 @@ def test_doubtful_tables_name_the_cause(tmp_path, content, message):
 def test_text_never_becomes_a_spreadsheet_formula(tmp_path):
     write_table(tmp_path / "a.csv", ["=SUM(1)", "b"], [["@x", -1.5]])
     assert (tmp_path / "a.csv").read_text() == "'=SUM(1),b\n'@x,-1.5\n"
+
+
+def test_text_that_was_made_inert_reads_back_as_it_was(tmp_path):
+    names = ["=SUM(1)", "+GFP", "-", "@x", "'=kept", "'plain", 'a "b", `c`', "<b>", "../é"]
+    write_table(tmp_path / "a.csv", ["channel", *names], [[name, *range(9)] for name in names])
+    spectra, _, channels = read_spectra(tmp_path / "a.csv")
+    assert list(spectra) == list(channels) == names
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1,250.25", "(0.5)", "2,000,000"],
+        ["1.250,25", "0,5-", "2.000.000"],
+        ["1'250.25", "−0.5", "2 000 000"],
+        ["125025%", "-50 %", "2e8%"],
+    ],
+)
+def test_numbers_as_spreadsheets_format_them(tmp_path, cells):
+    (tmp_path / "a.tsv").write_text("a\tb\n" + "".join(f"x\t{cell}\n" for cell in cells), "utf-8")
+    assert read_table(tmp_path / "a.tsv")["b"].tolist() == [1250.25, -0.5, 2e6]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Wavelength (nm),Emission A,B\n500,0.25,900\n550,0.75,1200.5\n",
+        "Spectra;;\r\n\r\nEmission;Emission A;B\r\n500;0,25;900\r\n\r\n550;0,75;1.200,5\r\n",
+        "Emission A\tnm\tB\tRemarks\r0.25\t500\t900\tchecked 2x\r0.75\t550\t1200.5\t\r",
+    ],
+)
+def test_spectra_as_people_save_them(tmp_path, text):
+    (tmp_path / "a.csv").write_bytes(text.encode())
+    spectra, wavelengths, _ = read_spectra(tmp_path / "a.csv")
+    assert {name: list(one) for name, one in spectra.items()} == {
+        "Emission A": [0.25, 0.75],
+        "B": [900, 1200.5],
+    }
+    assert wavelengths.tolist() == [500, 550]
+
+
+def test_a_workbook_with_a_cover_sheet_and_an_error(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"Exported": ["today"]}).to_excel(book, sheet_name="About", index=False)
+        pd.DataFrame({"nm": [500, 550], "A": [1, "#DIV/0!"]}).to_excel(book, index=False)
+    with pytest.raises(InputError, match="'A' has nothing in data row 2"):
+        read_spectra(tmp_path / "a.xlsx")
 
 
 def test_rows_are_joined_by_name_not_position():

@@ -18,7 +18,7 @@ def read_spectra(source: Any) -> tuple[dict[str, np.ndarray], Any, tuple[str, ..
     """A column for each source; also the rows' wavelengths in nm and channel names, or None.
 
     Those two come from a column headed ``nm`` or ``wavelength``, and one headed ``channel`` or a
-    first column of text.
+    first column of text. Other columns of words, such as remarks, are left out.
     """
     table = source if isinstance(source, pd.DataFrame) else read_table(source)
     if table.index.name or not pd.api.types.is_numeric_dtype(table.index):
@@ -26,15 +26,25 @@ def read_spectra(source: Any) -> tuple[dict[str, np.ndarray], Any, tuple[str, ..
     spectra, wavelengths, channels = {}, None, None
     for position, (name, column) in enumerate(table.items()):
         is_text = pd.to_numeric(column, errors="coerce").isna().all()
-        if _WAVELENGTH.search(str(name)):
+        words = [str(cell) for cell in column.dropna()]
+        if wavelengths is None and _is_wavelengths(str(name), column):
             wavelengths = _numbers(column)
         elif _CHANNEL.match(str(name)) or (position == 0 and is_text):
             channels = tuple(map(str, column)) if is_text else None
-        else:
+        elif not words or not all(word[:1].isalpha() for word in words) or not is_text:
             spectra[str(name)] = _numbers(column)
     if not spectra:
         raise InputError("The table of spectra has no column of values.")
     return spectra, wavelengths, channels
+
+
+def _is_wavelengths(name: str, column: pd.Series) -> bool:
+    """A column headed "emission" may as well be a dye's spectrum, so its values decide."""
+    if "emission" not in name.lower() or re.search(r"(?i)wavelength|\bnm\b", name):
+        return bool(_WAVELENGTH.search(name))
+    values = pd.to_numeric(column, errors="coerce")
+    is_sorted = values.is_monotonic_increasing or values.is_monotonic_decreasing
+    return bool(_WAVELENGTH.search(name) and is_sorted and values.between(200, 2000).all())
 
 
 def read_curve(path: PathLike, times: np.ndarray) -> np.ndarray:

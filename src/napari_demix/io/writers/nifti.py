@@ -13,7 +13,7 @@ from napari_demix.errors import InputError
 from napari_demix.io import nifti
 from napari_demix.io.image import Image, arranged, other_axes
 from napari_demix.io.metadata import OWN_KEY, own_record
-from napari_demix.io.writers.streaming import into_file, pour, require_space
+from napari_demix.io.writers.streaming import fill, require_space
 from napari_demix.progress import Progress
 
 _BLOCK = 2**22
@@ -29,22 +29,21 @@ def write(path: Path, image: Image, progress: Progress) -> None:
     header, data = _header(image), image.data.T
     is_packed = path.name.lower().endswith(".gz")
 
-    def fill(file: Any, progress: Progress) -> None:
+    def encode(file: Any, progress: Progress) -> None:
         header.write_to(file)
-        put = into_file(file, header.get_data_offset(), data.shape, header.get_data_dtype())
-        pour(data, put, progress)
+        fill(file, header.get_data_offset(), data, header.get_data_dtype(), progress)
 
     if not is_packed:
         require_space(path, data.nbytes)
         with path.open("wb") as file:
-            return fill(file, progress)
+            return encode(file, progress)
     with path.open("wb") as file, igzip.IGzipFile("", "wb", 1, file, mtime=0) as packed:
         if isinstance(data, np.ndarray):
-            return fill(packed, progress)
+            return encode(packed, progress)
         # Chunks come in any order, and gzip cannot go back.
         require_space(path, data.nbytes)
         with TemporaryFile(dir=path.parent) as plain:
-            fill(plain, lambda stage, share: progress(stage, 0.7 * share))
+            encode(plain, lambda stage, share: progress(stage, 0.7 * share))
             size = plain.seek(0, 2)
             plain.seek(0)
             while block := plain.read(_BLOCK):

@@ -10,7 +10,7 @@ import tifffile
 from napari_demix.errors import InputError
 from napari_demix.io.image import Image, arranged, other_axes
 from napari_demix.io.writers.ome import with_ome_axes
-from napari_demix.io.writers.streaming import into_file, pour, require_space
+from napari_demix.io.writers.streaming import fill, require_space
 from napari_demix.progress import Progress
 
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -40,7 +40,7 @@ def write(path: Path, image: Image, progress: Progress) -> None:
         returnoffset=True,
     )
     with path.open("r+b") as file:
-        pour(data, into_file(file, offset, data.shape, dtype), progress)
+        fill(file, offset, data, dtype, progress)
 
 
 def _storable(image: Image) -> Any:

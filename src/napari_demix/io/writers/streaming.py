@@ -70,11 +70,18 @@ def _slabs(shape: tuple[int, ...], itemsize: int) -> Iterator[Region]:
             yield (*(slice(at, at + 1) for at in outer), part, *whole)
 
 
-def into_file(file: IO[bytes], offset: int, shape: tuple[int, ...], dtype: np.dtype) -> Put:
-    """Puts blocks where a C-ordered array that starts at ``offset`` has them.
+def fill(file: IO[bytes], offset: int, data: Any, dtype: np.dtype, progress: Progress) -> None:
+    """Write values where a C-ordered array that starts at ``offset`` has them.
 
     A memory map would do the same, but crashes the process when the disk is full.
     """
+    shape = data.shape
+    if not isinstance(data, np.ndarray):
+        # Each row of a chunk is a write of its own, unless the chunk spans the whole width.
+        count = max(_SLAB_BYTES // (math.prod(data.chunksize) * dtype.itemsize), 1)
+        widths = data.chunks[-1]
+        joined = tuple(sum(widths[k : k + count]) for k in range(0, len(widths), count))
+        data = data.rechunk({data.ndim - 1: joined}, method="tasks")
     strides = [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
 
     def put(region: Region, block: np.ndarray) -> None:
@@ -85,7 +92,7 @@ def into_file(file: IO[bytes], offset: int, shape: tuple[int, ...], dtype: np.dt
             file.seek(corner + sum(at * step for at, step in zip(index, strides, strict=False)))
             file.write(block[index].reshape(-1).view(np.uint8).data)
 
-    return put
+    pour(data, put, progress)
 
 
 def require_space(path: Path, n_bytes: int) -> None:

@@ -118,7 +118,7 @@ def test_a_fit_that_did_not_converge_says_so(arrays):
         (lambda data, affine: (data[..., :6], affine), "at most 4 are possible"),
         (lambda data, affine: (data * 0, affine), "has signal in only 0%"),
         (lambda data, affine: (data - data.mean(-1, keepdims=True), affine), "mean removed"),
-        (None, "Cannot read"),
+        (None, "truncated"),
     ],
 )
 def test_a_bad_scan_is_named(study_folder, tmp_path, spoil, message):

@@ -7,6 +7,7 @@ fitted toward an effect would then be tested for it.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import expm
@@ -17,7 +18,7 @@ from napari_demix.group.model import Parameters, Posterior, Summary
 from napari_demix.group.reduction import Reduction
 from napari_demix.group.settings import Model
 from napari_demix.group.start import polar
-from napari_demix.progress import Progress
+from napari_demix.progress import Progress, threaded
 
 
 @dataclass(frozen=True)
@@ -54,24 +55,26 @@ def align(
         rest = without_effects(maps, design.matrix) if settings.align_with_covariates else maps
         return rest, model.summarise(rest, design.subjects)
 
-    for k in range(len(scans)):
-        progress("Fitting the model", 0.0)
-        aim(k, start)
+    def each(work: Callable[[Any], None], items: Sequence[Any]) -> None:
+        list(threaded(work, items, "Fitting the model", lambda stage, _: progress(stage, done)))
+
+    def aim_subject(group: np.ndarray) -> None:
+        shared, variance = _shared(rest, group, turn, population, parameters)
+        for k in group:
+            target = shared if rest is maps else shared + turn @ (maps[k] - rest[k])
+            aim(k, target / variance)
+
+    done, change = 0.0, np.inf
+    each(lambda k: aim(k, start), range(len(scans)))
     rest, summary = summarised()
     parameters = model.initial_parameters(summary, settings)
     posterior = model.e_step(summary, parameters)
     trace = [posterior.log_likelihood / maps.size]
-    done, change = 0.0, np.inf
     while change >= settings.tolerance and len(trace) <= settings.max_iterations:
         parameters, posterior = model.improve(summary, parameters, posterior)
         rotation, posterior = _turn_together(summary, parameters, posterior)
         turn, population = rotation.astype(np.float32), posterior.mean.astype(np.float32)
-        for group in model.members(design.subjects):
-            progress("Fitting the model", done)
-            shared, variance = _shared(rest, group, turn, population, parameters)
-            for k in group:
-                target = shared if rest is maps else shared + turn @ (maps[k] - rest[k])
-                aim(k, target / variance)
+        each(aim_subject, model.members(design.subjects))
         rest, summary = summarised()
         posterior = model.e_step(summary, parameters)
         trace.append(posterior.log_likelihood / maps.size)

@@ -1,6 +1,6 @@
 """From raw scans to clean time series: the mask, drift removal and a common intensity scale."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,15 +61,19 @@ def nuisance_basis(
     return basis[:, singular > 1e-6].astype(np.float32)
 
 
-def smoothed(scan: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
+def smoothed(scan: np.ndarray, sigmas: np.ndarray, checkpoint: Callable[[], None]) -> np.ndarray:
     """Gaussian smoothing of (x, y, z, t) among the voxels that have data; the rest stay empty."""
     from scipy.ndimage import gaussian_filter
 
     has_data = np.isfinite(scan).all(axis=3) & scan.any(axis=3)
     weights = gaussian_filter(has_data.astype(np.float32), sigmas, mode="constant")
-    values = np.where(has_data[..., None], scan, 0).astype(np.float32).T
-    values = gaussian_filter(values, (0, *sigmas[::-1]), mode="constant").T
-    return values * (has_data / np.maximum(weights, 1e-6))[..., None]
+    factors = (has_data / np.maximum(weights, 1e-6)).T
+    frames = np.empty(scan.T.shape, np.float32)
+    for frame, given in zip(frames, scan.T, strict=True):
+        checkpoint()
+        values = np.where(has_data.T, given, 0).astype(np.float32, copy=False)
+        np.multiply(gaussian_filter(values, sigmas[::-1], mode="constant"), factors, out=frame)
+    return frames.T
 
 
 def flatten(scan: np.ndarray) -> np.ndarray:

@@ -1,12 +1,14 @@
 """The starting maps: ICA of the temporally concatenated scans (TC-GICA)."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
 
 import numpy as np
 
 from napari_demix.group.reduction import Reduction
-from napari_demix.progress import Progress
+from napari_demix.progress import Progress, threaded
 
 _PCA_PASSES = 6
 _RESTARTS = 5
@@ -38,13 +40,17 @@ def group_pca(
     n_voxels = scans[0].basis.shape[1]
     width = min(2 * n_components + 10, n_voxels, sum(len(scan.basis) for scan in scans))
     maps = np.random.default_rng(seed).standard_normal((width, n_voxels), np.float32)
+
+    def project(k: int) -> np.ndarray:
+        overlap = maps @ scans[k].basis.T * (weights[k] / n_voxels)
+        return overlap.astype(np.float32) @ scans[k].basis
+
+    def report(step: int, stage: str, fraction: float) -> None:
+        progress(stage, (step + fraction) / _PCA_PASSES)
+
     for step in range(_PCA_PASSES):
-        total = np.zeros_like(maps)
-        for k, (scan, weight) in enumerate(zip(scans, weights, strict=True)):
-            progress("Finding a start", (step + k / len(scans)) / _PCA_PASSES)
-            overlap = maps @ scan.basis.T * (weight / n_voxels)
-            total += overlap.astype(np.float32) @ scan.basis
-        maps = whiten(total)
+        parts = threaded(project, range(len(scans)), "Finding a start", partial(report, step))
+        maps = whiten(reduce(operator.iadd, parts))
     return maps
 
 
@@ -73,13 +79,10 @@ class Restarts:
     """(scans, width, width)"""
     seed: int
 
-    def maps(
-        self, n_components: int, counts: np.ndarray, rng: np.random.Generator
-    ) -> tuple[np.ndarray, float]:
-        """From a random rotation, with each scan counted that many times; also their sparsity."""
-        vectors = np.linalg.eigh(np.tensordot(counts, self.shares, 1))[1][:, -n_components:]
-        rotation = polar(rng.standard_normal((n_components, n_components)))
-        return quartimax(vectors.T.astype(np.float32) @ self.principal, rotation)
+    def maps(self, counts: np.ndarray, random: np.ndarray) -> tuple[np.ndarray, float]:
+        """From a random square matrix, with each scan counted that often; also their sparsity."""
+        vectors = np.linalg.eigh(np.tensordot(counts, self.shares, 1))[1][:, -len(random) :]
+        return quartimax(vectors.T.astype(np.float32) @ self.principal, polar(random))
 
     def shared_only(self, maps: np.ndarray) -> np.ndarray:
         """Drop the maps of which most scans hold next to nothing: those are artefacts."""
@@ -90,12 +93,15 @@ class Restarts:
     def stability(self, maps: np.ndarray, progress: Progress) -> np.ndarray:
         """For each map, the mean correlation of its best match over restarts on resampled scans."""
         rng, n_scans, n = np.random.default_rng(self.seed), len(self.shares), len(maps)
-        matches = []
-        for done in range(_RESAMPLES):
-            progress("Measuring stability", done / _RESAMPLES)
-            again, _ = self.maps(n, rng.multinomial(n_scans, np.ones(n_scans) / n_scans), rng)
-            matches.append(np.abs(np.corrcoef(maps, again)[:n, n:]).max(axis=1))
-        return np.mean(matches, axis=0)
+        draws = [
+            (rng.multinomial(n_scans, np.ones(n_scans) / n_scans), rng.standard_normal((n, n)))
+            for _ in range(_RESAMPLES)
+        ]
+
+        def match(draw: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+            return np.abs(np.corrcoef(maps, self.maps(*draw)[0])[:n, n:]).max(axis=1)
+
+        return np.mean(list(threaded(match, draws, "Measuring stability", progress)), axis=0)
 
 
 def starting_maps(
@@ -111,10 +117,9 @@ def starting_maps(
         principal @ scan.basis.T * (scan.reliability**0.5 / principal.shape[1]) for scan in scans
     ]
     restarts = Restarts(principal, np.array([one @ one.T for one in overlaps]), seed)
-    rng, tries = np.random.default_rng(seed), []
-    for _ in range(_RESTARTS):
-        progress("Finding a start", 1.0)
-        tries.append(restarts.maps(n_components, np.ones(len(scans)), rng))
+    draws = np.random.default_rng(seed).standard_normal((_RESTARTS, n_components, n_components))
+    rotate = partial(restarts.maps, np.ones(len(scans)))
+    tries = threaded(rotate, list(draws), "Rotating the start", progress)
     maps, _ = max(tries, key=lambda one: one[1])
     return maps * tail_signs(maps)[:, None], restarts
 

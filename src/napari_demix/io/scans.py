@@ -19,7 +19,6 @@ from napari_demix.io.reading import reading
 from napari_demix.progress import Progress, silent
 
 _SAME_PLACE = 0.02  # of a voxel: headers round their affines
-_MOST_COMPRESSION = {".nii": 1, ".img": 1, ".gz": 1032}
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,14 +121,9 @@ def _require_readable(volume: Volume) -> None:
     if not (np.isfinite(volume.affine).all() and np.linalg.det(volume.affine)):
         raise InputError(f"{volume.name} has an affine that places its voxels nowhere.")
     require_memory(volume.n_bytes, f"Reading {volume.name}")
-    if volume.files and (ratio := _MOST_COMPRESSION.get(volume.files[0].suffix.lower())):
+    if volume.files:
         with reading(volume.files[0]):
-            size = volume.files[0].stat().st_size
-        if size * ratio < (needed := volume.source.dataobj.offset + volume.n_bytes):
-            raise InputError(
-                f"{volume.name} is truncated: its header promises {needed:,} bytes, "
-                f"and the file has {size:,}."
-            )
+            nifti.require_whole(volume.source)
 
 
 def turn_onto(first: Volume, volume: Volume) -> np.ndarray | None:

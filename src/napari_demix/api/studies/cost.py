@@ -12,8 +12,9 @@ from napari_demix.group.settings import Model
 from napari_demix.io.scans import Scans
 
 _USUAL_COMPONENTS = 20
-# Seconds on two cores: per stored value, per value in the mask, and per value of the scans' maps.
-_READING, _SMOOTHING, _REDUCING, _FITTING = 6e-9, 25e-9, 20e-9, 250e-9
+# Seconds on two cores: per stored value; per value in the mask; and per value of a scan's maps, and
+# of the population's.
+_READING, _SMOOTHING, _REDUCING, _ALIGNING, _POOLING = 6e-9, 11e-9, 8e-9, 150e-9, 4e-6
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,6 @@ def estimate_cost(
     in_mask = sum(stored) * n_voxels / n_grid
     readings = 2 - min(CACHE_BYTES / in_mask, 1)
     seconds = n_frames * n_grid * readings * (_READING + smoothing * _SMOOTHING)
-    seconds += n_voxels * (n_frames * _REDUCING + n_scans * count * _FITTING)
-    reducing = min(in_mask, CACHE_BYTES) + 4 * max(stored)
+    seconds += n_voxels * (n_frames * _REDUCING + count * (n_scans * _ALIGNING + _POOLING))
+    reducing = min(in_mask, CACHE_BYTES) + 3 * max(stored)
     return Cost(seconds, max(kept_bytes(n_scans, n_voxels, count, model), reducing) + max(stored))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from napari_demix.api.studies.interruptible import interruptible
 from napari_demix.api.studies.results import TestResult
 from napari_demix.api.studies.study import SHAPE_ONLY, Hypothesis, Study
 from napari_demix.errors import InputError
@@ -48,13 +49,17 @@ def export_study(
     asked = terms or [name.removesuffix(SHAPE_ONLY) for name in names]
     for result, term, prefix in zip(results, asked, prefixes(names), strict=True):
         writers |= result_writers(study, result, term, prefix, significant)
-    return write_files(Path(folder), reported(writers | (more or {}), progress))
+    writers |= more or {}
+    return interruptible(
+        lambda report: write_files(Path(folder), reported(writers, report)), progress
+    )
 
 
 def reported(writers: Writers, progress: Progress) -> Writers:
     def write(done: int, name: str, path: Path) -> None:
         progress("Writing files", done / len(writers))
         writers[name](path)
+        progress("Writing files", (done + 1) / len(writers))
 
     return {name: partial(write, done, name) for done, name in enumerate(writers)}
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
-from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Event, Thread
 from typing import TypeVar
@@ -14,11 +13,25 @@ Result = TypeVar("Result")
 _BEAT = 0.1  # seconds
 
 
+class Repeating:
+    """A progress callback that can repeat its last report, for steps that have nothing to add."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self.latest = progress, ("Starting", 0.0)
+
+    def __call__(self, stage: str, fraction: float) -> None:
+        self.latest = stage, fraction
+        self.again()
+
+    def again(self) -> None:
+        self._progress(*self.latest)
+
+
 def interruptible(work: Callable[[Progress], Result], progress: Progress) -> Result:
     """Run ``work`` aside, and pass its reports to ``progress`` on this thread.
 
     While there is no new report the last is repeated, so ``progress`` can raise at any time.
-    The work then ends at its own next report, and so must change nothing but its result.
+    The work then ends at its own next report, which it may make from any thread.
     """
     if progress is silent:
         return work(silent)
@@ -38,13 +51,15 @@ def interruptible(work: Callable[[Progress], Result], progress: Progress) -> Res
         reports.put(None)
 
     Thread(target=run, name="demix-study").start()
-    latest: tuple[str, float] | None = ("Starting", 0.0)
+    relay = Repeating(progress)
     try:
         while True:
-            with suppress(Empty):
+            try:
                 latest = reports.get(timeout=_BEAT)
+            except Empty:
+                latest = relay.latest
             if latest is None:
                 return outcome.result()
-            progress(*latest)
+            relay(*latest)
     finally:
         stop.set()

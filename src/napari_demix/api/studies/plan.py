@@ -3,13 +3,15 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from napari_demix.api.studies.cost import estimate_cost
-from napari_demix.api.studies.interruptible import interruptible
+from napari_demix.api.studies.interruptible import Repeating, interruptible
 from napari_demix.api.studies.preparation import Preparation, PreparedScans, read_mask
 from napari_demix.api.studies.record import Record
 from napari_demix.api.studies.reuse import Cache, fingerprint, volume_fingerprint
@@ -139,7 +141,10 @@ class StudyPlan:
             settings = self.design, self.method, self.model, self._record.seed
 
             def fit() -> Decomposition:
-                return decompose(reduced, *settings, progress, traces.append)
+                # The fit's own threads work on scans. BLAS's would stall on its long, thin
+                # products whenever the cores are busy, and NumPy holds the GIL meanwhile.
+                with threadpool_limits(1, "blas"):
+                    return decompose(reduced, *settings, progress, traces.append)
 
             return self._study(reduced, (cache or Cache()).get("fit", self._fit_key(key), fit))
 
@@ -163,9 +168,10 @@ class StudyPlan:
         return fingerprint(reduction_key, self.design.subjects, effects, settings)
 
     def _reduce(self, key: str, cache: Cache | None, progress: Progress) -> ReducedStudy:
-        prepared, count = self._prepared, self._record.n_components
-        inputs = prepared.read, self.scans.names, prepared.nuisances, self._mask, count, self.model
-        return (cache or Cache()).get("reduction", key, lambda: reduce_study(*inputs, progress))
+        prepared, count, report = self._prepared, self._record.n_components, Repeating(progress)
+        read = partial(prepared.read, checkpoint=report.again)
+        inputs = read, self.scans.names, prepared.nuisances, self._mask, count, self.model
+        return (cache or Cache()).get("reduction", key, partial(reduce_study, *inputs, report))
 
     def _grid(self, reduced: ReducedStudy) -> dict[str, Any]:
         return {

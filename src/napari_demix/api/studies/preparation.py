@@ -1,6 +1,6 @@
 """Optional cleaning of the scans, beyond the removal of their mean and drift."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -78,13 +78,16 @@ class PreparedScans:
             plans.append(self._plan(k))
         self.kept, self.nuisances = zip(*plans, strict=True)
 
-    def read(self, k: int) -> np.ndarray:
+    def read(self, k: int, checkpoint: Callable[[], None] = lambda: None) -> np.ndarray:
+        """``checkpoint`` is called between the slow steps, and may raise to end them."""
         scan = self._scans.read(k)
+        checkpoint()
         if not self.kept[k].all():
             scan = scan.T[self.kept[k]].T
         if self._settings.smoothing:
             sizes = np.linalg.norm(self._scans.affine[:3, :3], axis=0)
-            scan = preparation.smoothed(scan, self._settings.smoothing / _FWHM_PER_SIGMA / sizes)
+            sigmas = self._settings.smoothing / _FWHM_PER_SIGMA / sizes
+            scan = preparation.smoothed(scan, sigmas, checkpoint)
         return scan
 
     def _plan(self, k: int) -> tuple[np.ndarray, np.ndarray]:

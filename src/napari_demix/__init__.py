@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING, Any
 from napari_demix.errors import InputError
 
 if TYPE_CHECKING:
+    from napari_demix.api.images.batch import unmix_files
+    from napari_demix.api.images.calibration import Calibration
     from napari_demix.api.images.dynamic import Dynamic
     from napari_demix.api.images.fit import Fit
+    from napari_demix.api.images.saved import load_fit
     from napari_demix.api.images.unmix import unmix
     from napari_demix.api.studies.group_ica import group_ica
     from napari_demix.api.studies.preparation import Preparation
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
     from napari_demix.io import Image, list_images, read_image, read_scenes, write_image
 
 __all__ = [
+    "Calibration",
     "Dynamic",
     "Fit",
     "Image",
@@ -32,15 +36,18 @@ __all__ = [
     "TestResult",
     "group_ica",
     "list_images",
+    "load_fit",
     "load_study",
     "read_image",
     "read_scenes",
     "scan_table",
     "unmix",
+    "unmix_files",
     "write_image",
 ]
 
 _MODULES = {
+    "Calibration": "api.images.calibration",
     "Dynamic": "api.images.dynamic",
     "Fit": "api.images.fit",
     "Image": "io",
@@ -49,12 +56,14 @@ _MODULES = {
     "Study": "api.studies.study",
     "TestResult": "api.studies.results",
     "group_ica": "api.studies.group_ica",
+    "load_fit": "api.images.saved",
     "load_study": "api.studies.saved",
     "list_images": "io",
     "read_image": "io",
     "read_scenes": "io",
     "scan_table": "api.studies.table",
     "unmix": "api.images.unmix",
+    "unmix_files": "api.images.batch",
     "write_image": "io",
 }
 

@@ -22,7 +22,7 @@ from tables import show
 
 from napari_demix import Image, group_ica, unmix
 from napari_demix.gui.launch import PLUGIN, open_viewer
-from napari_demix.io import nifti, tiff
+from napari_demix.io import nifti, write_image
 from napari_demix.simulate.brain import sample_study
 from napari_demix.simulate.fmri import slab_study
 from napari_demix.simulate.mixture import detect, texture
@@ -56,7 +56,7 @@ def unmixing(viewer, folder, n_channels, n, size):
     distances = np.abs(np.arange(n_channels)[:, None] - np.linspace(0, n_channels - 1, n))
     photons = np.tensordot(np.exp(-distances * n / n_channels), 300 * sources, 1)
     image = detect(photons, rng, offset=100).astype(np.uint16)
-    tiff.write(folder / "image.tif", Image(image, "CYX"))
+    write_image(folder / "image.tif", Image(image, "CYX"))
     viewer.layers.clear()
     viewer.open(folder / "image.tif", plugin=PLUGIN)
     pixels, fit = image.reshape(n_channels, -1).T, unmix(image, n, warn=False)

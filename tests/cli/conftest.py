@@ -1,7 +1,7 @@
 import pytest
 
 from napari_demix.cli import main
-from napari_demix.io import tiff
+from napari_demix.io import write_image
 
 
 @pytest.fixture
@@ -12,5 +12,5 @@ def demix():
 
 @pytest.fixture
 def cells(stains, tmp_path):
-    tiff.write(tmp_path / "cells.tif", stains.image)
+    write_image(tmp_path / "cells.tif", stains.image)
     return tmp_path / "cells.tif"

@@ -15,7 +15,7 @@ def ready(request, viewer, open_dock, stains, planted):
     for image in [stains.image] if is_unmix else planted.scans()[:3]:
         for data, arguments, _ in as_layers(image):
             viewer.add_image(data, **arguments)
-    return open_dock(request.param), (unmix, "unmix") if is_unmix else (group, "group_ica")
+    return open_dock(request.param), (unmix, "fit_pool") if is_unmix else (group, "group_ica")
 
 
 @pytest.fixture

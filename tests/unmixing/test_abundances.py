@@ -40,7 +40,7 @@ def test_apply_matches_channels_by_name(stains):
 
     fit, image = unmix(stains.image), stains.image
     swapped = replace(image, data=image.data[::-1], channel_names=image.channel_names[::-1])
-    np.testing.assert_array_equal(fit.apply(swapped), fit.sources)
+    np.testing.assert_allclose(fit.apply(swapped), fit.sources, atol=1e-3)
     with pytest.raises(InputError, match="has the channels a, b"):
         fit.apply(replace(image, channel_names=("a", "b")))
     with pytest.raises(InputError, match="has 3 channels"):

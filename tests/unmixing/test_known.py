@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from napari_demix import InputError, unmix
-from napari_demix.io import tiff
+from napari_demix.io import write_image
 from napari_demix.simulate.mixture import detect, texture
 from napari_demix.unmixing.metrics import match_spectra
 
@@ -63,7 +63,7 @@ def test_controls_are_cleared_of_offset_and_autofluorescence(spectral, rng, tmp_
         )
 
     for k in range(4):
-        tiff.write(tmp_path / f"dye {k}.tif", record([k]))
+        write_image(tmp_path / f"dye {k}.tif", record([k]))
     fit = unmix(record([0, 1, 2, 3]), known=tmp_path, autofluorescence=record([]))
     assert fit.names == ("dye 0", "dye 1", "dye 2", "dye 3", "autofluorescence")
     assert match_spectra(np.column_stack([spectral.mixing, glow]), fit.mixing)[1].max() < 1

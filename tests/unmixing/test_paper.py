@@ -71,7 +71,7 @@ def test_closed_form_on_lazy_masked_and_nan_input(rng):
     image[0, -1], image[:, -2], mask[-2] = np.nan, [[9], [0]], False
     fit = unmix(dask.array.from_array(image, 16), mask=mask, method="direct")
     assert metrics.error_index(fit.demixing, mixing) < 1e-6
-    with pytest.raises(InputError, match="two channels only"):
+    with pytest.raises(InputError, match="two channels of one image only"):
         unmix(grounded(rng, 3), method="direct")
 
 

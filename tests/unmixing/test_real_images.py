@@ -34,7 +34,7 @@ def test_sums_of_real_dyes(data, dyes):
 def test_five_dyes_in_live_cells(data):
     image, path = read_image(data / "cells5/mixture.lsm"), data / "cells5/control_spectra.csv"
     truth = pd.read_csv(path, index_col="nm")
-    with pytest.warns(UserWarning, match="open by more than"):
+    with pytest.warns(UserWarning, match="Poorly determined"):
         blind = unmix(image, 5)
     order, angles = match_spectra(truth.to_numpy(), blind.mixing)
     is_lysosome = truth.columns == "lyso"

@@ -121,7 +121,7 @@ def test_colocalisation_is_not_removed(rng):
 def test_an_edge_that_the_data_do_not_determine_is_reported(rng):
     nested = 500 * blobs(rng, 1)[0]
     around = 500 * blobs(rng, 1)[0] + nested * np.exp(0.4 * texture((160, 160), 3, rng))
-    with pytest.warns(UserWarning, match="spectrum open .* for source 1:"):
+    with pytest.warns(UserWarning, match=r"Poorly determined: source 1\."):
         fit = unmix(detect(np.tensordot(spectra(4, 2), [nested, around], 1), rng))
     assert fit.determined.tolist() == [False, True]
     assert fit.support[0] < 0.1 < fit.support[1]

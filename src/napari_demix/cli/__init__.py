@@ -39,14 +39,13 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
-        options.run(options)
+        return options.run(options) or 0
     except KeyboardInterrupt:
         print("demix: interrupted", file=sys.stderr)
         return 130
     except Exception as error:
         print(f"demix: error: {describe(error)}", file=sys.stderr)
         return 1
-    return 0
 
 
 def _open_napari(options: argparse.Namespace) -> None:

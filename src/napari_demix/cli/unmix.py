@@ -1,34 +1,64 @@
 """``demix unmix``"""
 
 import argparse
+import sys
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from napari_demix.cli.reporting import reporting
 
+_EXAMPLES = """examples:
+  demix unmix cells.czi --sources 2 --out results
+  demix unmix control/ treated/ --exclude brightfield --out results     one fit for all
+  demix unmix day2/ --fit "results/all images.demix-fit" --out day2_results
+  demix unmix dapi.tif gfp.tif --as-channels --out results
+  demix unmix lambda.lsm --known controls/ --autofluorescence unstained.lsm --out results
+  demix unmix dce.nii.gz --mask lesion.nii.gz --out results
+
+Run the same command again to go on after an interruption; finished images are skipped."""
+
 
 def add_commands(commands: Any) -> None:
-    unmix = commands.add_parser("unmix", help="unmix a multichannel image or a dynamic series")
-    unmix.set_defaults(run=_unmix)
-    add = unmix.add_argument
-    add("file", type=Path, metavar="FILE", help="a TIFF or NIfTI image")
-    add("--sources", type=int, metavar="N", help="how many (default: as the data show)")
+    parser = commands.add_parser(
+        "unmix", help="unmix multichannel images or dynamic series", epilog=_EXAMPLES
+    )
+    parser.set_defaults(run=_unmix)
+    add = parser.add_argument
+    add("files", nargs="+", metavar="FILE", help="images, or folders of them")
+    add("--out", type=Path, required=True, metavar="DIR", help="for results")
+    add("--format", choices=["ome.tif", "ome.zarr", "nii.gz"], help="default: as suits the input")
+
+    add = parser.add_argument_group("images").add_argument
+    add("--as-channels", action="store_true", help="the files are the channels of one image")
     add("--channel-axis", metavar="AXIS", help="a letter or an index (default: C, or else T)")
-    add("--scene", help="the name or index of a scene")
+    add("--scene", help="the name or index of a scene (default: all)")
+    add("--exclude", action="append", metavar="CHANNEL", help="pass it through; a name or an index")
     add("--mask", type=Path, metavar="FILE", help="fit only where this image is positive")
-    add("--known", type=Path, metavar="PATH", help="a table of spectra, or a folder of controls")
+
+    add = parser.add_argument_group("the fit, which all images share by default").add_argument
+    add("--each", action="store_true", help="fit each image alone")
+    add("--fit", type=Path, metavar="FILE", help="apply a saved fit")
+    add("--sources", type=int, metavar="N", help="how many (default: as the data show)")
+    add("--name", action="append", help="of the first source, then the second, and so on")
+    known = "a table of spectra, a folder of controls, or NAME=CONTROL"
+    add("--known", action="append", type=_known, metavar="PATH", help=known)
     add("--autofluorescence", type=Path, metavar="FILE", help="an unstained control")
     add("--offset", type=float, metavar="COUNTS", help="the camera's offset (default: fitted)")
     add("--linear", action="store_true", help="allow negative values: the plain linear inverse")
     add("--method", default="robust", help="robust (default), direct, indirect, fastica, nica, nmf")
-    add = unmix.add_argument_group("dynamic series").add_argument
+
+    add = parser.add_argument_group("dynamic series").add_argument
+    add("--dynamic", action=argparse.BooleanOptionalAction, help="default: if the axis is T")
     add("--baseline", type=int, metavar="N", help="pre-contrast frames (default: found)")
     add("--frame-time", type=float, dest="times", metavar="S", help="seconds between frames")
     add("--t1", type=_number_or_path, metavar="MS", help="the tissue's T1, or a map of it")
     add("--tr", type=float, metavar="MS", help="the repetition time")
     add("--flip-angle", type=float, metavar="DEGREES")
     add("--arterial-input", type=Path, metavar="FILE", help="a table of s and mM, or a blood mask")
-    unmix.add_argument("--out", type=Path, required=True, metavar="DIR", help="for results")
+    add("--relaxivity", type=float, metavar="R1", help="per mM and second (default: 4.5)")
+    add("--blood-t1", type=float, metavar="MS", help="default: 1440")
+    add("--haematocrit", type=float, metavar="SHARE", help="default: 0.45")
 
 
 def _number_or_path(text: str) -> float | Path:
@@ -38,33 +68,62 @@ def _number_or_path(text: str) -> float | Path:
         return Path(text)
 
 
-def _unmix(options: argparse.Namespace) -> None:
-    from napari_demix import Dynamic, read_image, unmix
-    from napari_demix.api.images.export import export_fit, fit_files
-    from napari_demix.io.output import refuse_existing
+def _known(text: str) -> Path | dict[str, Path]:
+    for position, mark in enumerate(text if not Path(text).exists() else ""):
+        if mark == "=" and position and Path(text[position + 1 :]).expanduser().exists():
+            return {text[:position]: Path(text[position + 1 :])}
+    return Path(text)
 
-    names = ("baseline", "times", "t1", "tr", "flip_angle", "arterial_input")
-    series = {name: value for name in names if (value := getattr(options, name)) is not None}
+
+def _unmix(options: argparse.Namespace) -> int:
+    from napari_demix import Dynamic, unmix_files
+
+    given = {field.name: getattr(options, field.name) for field in fields(Dynamic)}
+    series = {name: value for name, value in given.items() if value is not None}
     with reporting() as progress:
-        image = read_image(options.file, options.scene)
-        refuse_existing(options.out, fit_files(image))
-        fit = unmix(
-            image,
-            options.sources,
+        outcomes = unmix_files(
+            [options.files] if options.as_channels else options.files,
+            options.out,
+            each=options.each,
+            fit=options.fit,
+            scene=options.scene,
+            suffix=options.format,
+            progress=progress,
+            n_sources=options.sources,
             channel_axis=options.channel_axis,
+            exclude=options.exclude,
             mask=options.mask,
             method=options.method,
             known=options.known,
             autofluorescence=options.autofluorescence,
             offset=options.offset,
-            dynamic=Dynamic(**series) if series else None,
+            dynamic=Dynamic(**series) if series else options.dynamic,
             nonnegative=not options.linear,
-            progress=progress,
+            names=options.name,
         )
-        paths = export_fit(fit, options.out, progress)
-    print(f"Sources: {', '.join(fit.names)}")
+    _report(outcomes, options.each)
+    return int(any(outcome.error for outcome in outcomes))
+
+
+def _report(outcomes: list[Any], each: bool) -> None:
+    finished = [outcome for outcome in outcomes if outcome.fit]
+    for outcome in finished:
+        if each or outcome is finished[0]:
+            _describe(outcome.fit, f"{outcome.name}: " if each else "")
+        for path in outcome.paths:
+            print(f"Wrote {path}")
+        if not outcome.paths:
+            print(f"Skipped {outcome.name}, which is finished")
+    for outcome in outcomes:
+        if outcome.error:
+            print(f"demix: error: {outcome.error}", file=sys.stderr)
+
+
+def _describe(fit: Any, prefix: str) -> None:
+    print(f"{prefix}Sources: {', '.join(fit.names)}")
     if fit.dynamic:
-        print(f"Baseline frames: {fit.dynamic.baseline}")
+        print(f"{prefix}Baseline frames: {fit.dynamic.baseline}")
     else:
-        print(f"Offset: {', '.join(f'{value:.4g}' for value in fit.offset)}")
-    print(*(f"Wrote {path}" for path in paths), sep="\n")
+        print(f"{prefix}Offset: {', '.join(f'{value:.4g}' for value in fit.offset)}")
+    for note in fit.notes:
+        print(f"demix: note: {prefix}{note}", file=sys.stderr)

@@ -41,6 +41,10 @@ class RunPanel(QWidget):
         self._show_idle()
         self.say("")
 
+    @property
+    def is_working(self) -> bool:
+        return not self._running.isHidden()
+
     def cancel(self, reason: str) -> None:
         if self.jobs.busy:
             self.jobs.cancel()

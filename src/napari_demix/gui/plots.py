@@ -5,7 +5,8 @@ from typing import Any
 
 import pyqtgraph as pg
 from napari.utils.theme import get_theme
-from qtpy.QtCore import Signal
+from qtpy.QtCore import QSize, Signal
+from qtpy.QtGui import QColor
 
 
 class Plot(pg.GraphicsView):
@@ -26,6 +27,10 @@ class Plot(pg.GraphicsView):
         """The theme's colour of text."""
         for side in ("left", "bottom"):
             self.axes.getAxis(side).enableAutoSIPrefix(False)
+            self.axes.getAxis(side).setStyle(maxTickLevel=1)
+
+    def sizeHint(self) -> QSize:
+        return self.minimumSize()
 
     def label_axes(self, bottom: str, left: str) -> None:
         for side, text in (("bottom", bottom), ("left", left)):
@@ -39,6 +44,14 @@ class Plot(pg.GraphicsView):
             self.axes.getAxis(side).setPen(self.ink)
             self.axes.getAxis(side).setTextPen(self.ink)
         self.themed.emit()
+
+    def legible(self, colour: str) -> QColor:
+        """A layer's colour, light or dark enough to stand out of the background."""
+        hue, saturation, lightness, _ = QColor(colour).getHslF()
+        is_dark_theme = QColor(self.ink).lightnessF() > 0.5
+        least = 0.7 if 0.6 < hue < 0.78 else 0.5
+        lightness = max(lightness, least) if is_dark_theme else min(lightness, 0.32)
+        return QColor.fromHslF(hue, saturation, lightness)
 
     def wheelEvent(self, event: Any) -> None:
         event.ignore()  # so that the dock scrolls

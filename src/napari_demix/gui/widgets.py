@@ -6,10 +6,11 @@ import io
 from collections.abc import Container, Sequence
 from typing import Any
 
-from qtpy.QtCore import Qt, Signal
-from qtpy.QtGui import QKeyEvent, QKeySequence
+from qtpy.QtCore import QSize, Qt, Signal
+from qtpy.QtGui import QColor, QIcon, QKeyEvent, QKeySequence, QPainter, QPixmap
 from qtpy.QtWidgets import (
     QApplication,
+    QButtonGroup,
     QCheckBox,
     QComboBox,
     QFormLayout,
@@ -21,6 +22,7 @@ from qtpy.QtWidgets import (
     QSpinBox,
     QTableWidget,
     QTableWidgetItem,
+    QTabWidget,
     QVBoxLayout,
     QWidget,
 )
@@ -28,6 +30,9 @@ from superqt import QCollapsible
 from superqt.utils import signals_blocked
 
 from napari_demix.io.output import inert
+
+_UNLIMITED = (1 << 24) - 1  # Qt's largest size
+_NARROWEST = 320  # pixels within a dock
 
 
 def text_label(text: str = "") -> QLabel:
@@ -91,16 +96,45 @@ def form(*fields: tuple[str, QWidget]) -> QWidget:
     return holder
 
 
-def folded(title: str, tip: str, *widgets: QWidget) -> QCollapsible:
+class Fold(QCollapsible):
+    """Hides its content, where QCollapsible would squeeze it, and so clip a fold within it."""
+
+    def __init__(self, title: str, tip: str) -> None:
+        super().__init__(title, expandedIcon=_arrow("▾"), collapsedIcon=_arrow("▸"))
+        self.setDuration(0)
+        self.toggleButton().setToolTip(tip)
+        self.toggleButton().setStyleSheet(
+            "text-align: left; background: transparent; padding: 2px;"
+        )
+        self.layout().setContentsMargins(0, 0, 0, 0)
+        self.content().layout().setContentsMargins(8, 0, 0, 4)
+        self.content().hide()
+        self.toggled.connect(self._show)
+
+    def _show(self, is_open: bool) -> None:
+        self.content().setMaximumHeight(_UNLIMITED)
+        self.content().setVisible(is_open)
+
+
+def folded(title: str, tip: str, *widgets: QWidget) -> Fold:
     """Controls that stay out of the way until their title is clicked."""
-    section = QCollapsible(title, expandedIcon="▾", collapsedIcon="▸")
-    section.toggleButton().setToolTip(tip)
-    section.setDuration(0)
-    section.layout().setContentsMargins(0, 0, 0, 0)
-    section.content().layout().setContentsMargins(8, 0, 0, 4)
+    section = Fold(title, tip)
     for widget in widgets:
-        section.addWidget(widget)
+        section.content().layout().addWidget(widget)
     return section
+
+
+def _arrow(symbol: str) -> QIcon:
+    """In a grey that shows in both themes."""
+    picture = QPixmap(32, 32)
+    picture.fill(Qt.GlobalColor.transparent)
+    with QPainter(picture) as painter:
+        font = painter.font()
+        font.setPixelSize(36)
+        painter.setFont(font)
+        painter.setPen(QColor("#8a8f98"))
+        painter.drawText(picture.rect(), Qt.AlignmentFlag.AlignCenter, symbol)
+    return QIcon(picture)
 
 
 def show_field(field: QWidget, is_shown: bool) -> None:
@@ -119,11 +153,17 @@ class Choice(QComboBox):
         self._values: list[Any] = []
         self.setToolTip(tip)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.setMinimumContentsLength(8)
+        self.setMinimumContentsLength(3)
 
     @property
     def value(self) -> Any:
         return self._values[self.currentIndex()] if self._values else None
+
+    def select(self, value: Any) -> None:
+        """Choose a value if it is on offer, without a signal."""
+        if value in self._values:
+            with signals_blocked(self):
+                self.setCurrentIndex(self._values.index(value))
 
     def offer(self, choices: Sequence[tuple[str, Any]], chosen: Any) -> None:
         """Replace the labels and their values, without a signal."""
@@ -132,6 +172,43 @@ class Choice(QComboBox):
             self._values = [value for _, value in choices]
             self.addItems([label for label, _ in choices])
             self.setCurrentIndex(self._values.index(chosen) if chosen in self._values else 0)
+
+
+class Switch(QWidget):
+    """Buttons, each with a text and a tooltip, of which one is down."""
+
+    changed = Signal(int)
+
+    def __init__(self, *labels: tuple[str, str]) -> None:
+        super().__init__()
+        self.buttons = [button(*label) for label in labels]
+        layout, group = QHBoxLayout(self), QButtonGroup(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(1)
+        for index, widget in enumerate(self.buttons):
+            widget.setCheckable(True)
+            layout.addWidget(widget)
+            group.addButton(widget, index)
+        group.idClicked.connect(self.changed)
+
+
+class Tabs(QTabWidget):
+    """Tabs that are only as tall as the page on show needs."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.currentChanged.connect(self.updateGeometry)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(super().minimumSizeHint().width(), self.heightForWidth(self.width()))
+
+    def sizeHint(self) -> QSize:
+        return self.minimumSizeHint()
+
+    def heightForWidth(self, width: int) -> int:
+        page = self.currentWidget()
+        needed = max(page.minimumSizeHint().height(), page.heightForWidth(width - 4))
+        return needed + self.tabBar().sizeHint().height() + 4
 
 
 class TickList(QListWidget):
@@ -146,7 +223,8 @@ class TickList(QListWidget):
         self.setSelectionMode(QListWidget.SelectionMode.NoSelection)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        self.setFixedHeight(rows * (self.fontMetrics().height() + 6) + 6)
+        self._most_rows = rows
+        self._fit_height()
         self.itemClicked.connect(self._toggle)
         self.itemChanged.connect(lambda _: self.changed.emit())
 
@@ -165,8 +243,13 @@ class TickList(QListWidget):
                 item.setToolTip(plain_tip(label))
                 is_on = value in ticked
                 item.setCheckState(Qt.CheckState.Checked if is_on else Qt.CheckState.Unchecked)
+        self._fit_height()
         if shown := [index for index, value in enumerate(self._values) if value in ticked]:
             self.scrollToItem(self.item(shown[0]), QListWidget.ScrollHint.PositionAtTop)
+
+    def _fit_height(self) -> None:
+        rows = min(max(self.count(), 2), self._most_rows)
+        self.setFixedHeight(rows * max(self.sizeHintForRow(0), self.fontMetrics().height()) + 8)
 
     def _toggle(self, item: QListWidgetItem) -> None:
         is_on = item.checkState() == Qt.CheckState.Checked
@@ -202,8 +285,9 @@ class Table(QTableWidget):
 
     def fit_height(self, most_rows: int) -> None:
         rows = min(self.rowCount(), most_rows) * self.verticalHeader().defaultSectionSize()
-        bars = self.horizontalHeader(), self.horizontalScrollBar()
-        self.setFixedHeight(rows + sum(bar.sizeHint().height() for bar in bars) + 4)
+        width = sum(self.sizeHintForColumn(column) + 20 for column in range(self.columnCount()))
+        bars = [self.horizontalHeader()] + [self.horizontalScrollBar()] * (width > _NARROWEST)
+        self.setFixedHeight(rows + sum(bar.sizeHint().height() for bar in bars) + 8)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if not event.matches(QKeySequence.StandardKey.Copy):

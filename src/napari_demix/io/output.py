@@ -9,7 +9,7 @@ from typing import Any
 
 from napari_demix.errors import InputError
 
-Writers = dict[str, Callable[[Path], None]]
+Writers = dict[str, Callable[[Path], object]]
 """For each file name, what writes that file."""
 
 
@@ -39,6 +39,12 @@ def refuse_existing(folder: Path, names: Iterable[str]) -> None:
     for name in names:
         if os.path.lexists(folder / name):
             raise InputError(f"{folder / name} exists already. Choose another name or folder.")
+
+
+def stamp(path: Path) -> list[tuple[int, int]]:
+    """The size and time of a file, or of all in a folder: it changes when they do."""
+    files = sorted(path.rglob("*")) if path.is_dir() else [path]
+    return [(one.stat().st_size, one.stat().st_mtime_ns) for one in files if one.is_file()]
 
 
 def write_files(folder: Path, writers: Writers, overwrite: bool = False) -> list[Path]:

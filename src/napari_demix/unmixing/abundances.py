@@ -11,6 +11,8 @@ from napari_demix.progress import Progress, silent, threaded
 
 _CHUNK = 1 << 16
 _BLOCK_EXCHANGES = 6
+LARGE = 1e9
+"""The bytes above which a result is computed only where it is looked at or written."""
 
 
 class Solver:
@@ -80,6 +82,16 @@ class Solver:
 def float_type(values: Any) -> np.dtype:
     """float64 for float64 data, which may need it, and float32 for all else."""
     return np.dtype(np.float64 if values.dtype == np.float64 else np.float32)
+
+
+def lazy_if_large(image: Any, n_outputs: int) -> Any:
+    """A (channels, ...) image in chunks of a plane or less, if its results would be large."""
+    if n_outputs * 4 * (image.size // len(image)) < LARGE or not isinstance(image, np.ndarray):
+        return image
+    import dask.array
+
+    chunks = (-1, *[1] * (image.ndim - 3), *[2048] * min(image.ndim - 1, 2))
+    return dask.array.from_array(image, chunks, name=False)
 
 
 def map_pixels(

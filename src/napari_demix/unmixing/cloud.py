@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_demix.unmixing.binning import Bins
 from napari_demix.unmixing.noise import Noise
+from napari_demix.unmixing.sampling import SEED
 from napari_demix.unmixing.subspace import Subspace
 
 _PER_LEVEL = 3000
@@ -62,7 +63,7 @@ def without_losses(bins: Bins, apex: np.ndarray, noise: Noise) -> Bins:
 def draw_cloud(
     levels: dict[int, Bins], subspace: Subspace, noise: Noise, dark: np.ndarray
 ) -> Cloud:
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(SEED)
     projector = subspace.projector.astype(np.float32)
     above = [
         projector @ (bins.means - dark[:, None].astype(np.float32)) for bins in levels.values()

@@ -3,7 +3,8 @@
 import warnings
 
 import numpy as np
-from scipy.linalg import expm
+
+from napari_demix.unmixing.sampling import SEED
 
 
 def fastica(pixels: np.ndarray, n_sources: int) -> np.ndarray:
@@ -11,7 +12,7 @@ def fastica(pixels: np.ndarray, n_sources: int) -> np.ndarray:
     from sklearn.decomposition import FastICA
 
     with warnings.catch_warnings(action="ignore"):
-        return FastICA(n_sources, random_state=0).fit(pixels.T).mixing_
+        return FastICA(n_sources, random_state=SEED).fit(pixels.T).mixing_
 
 
 def nmf(pixels: np.ndarray, n_sources: int) -> np.ndarray:
@@ -19,7 +20,7 @@ def nmf(pixels: np.ndarray, n_sources: int) -> np.ndarray:
     from sklearn.decomposition import NMF
 
     model = NMF(
-        n_sources, init="nndsvda", solver="mu", beta_loss="kullback-leibler", random_state=0
+        n_sources, init="nndsvda", solver="mu", beta_loss="kullback-leibler", random_state=SEED
     )
     with warnings.catch_warnings(action="ignore"):
         return model.fit(np.maximum(pixels.T, 0)).components_.T
@@ -31,6 +32,8 @@ def nica(pixels: np.ndarray, n_sources: int) -> np.ndarray:
     Whiten without removing the mean, then follow the gradient of the sources' negative energy
     along rotations.
     """
+    from scipy.linalg import expm
+
     variances, vectors = np.linalg.eigh(np.atleast_2d(np.cov(pixels)))
     colouring = vectors[:, -n_sources:] * np.sqrt(variances[-n_sources:])
     colouring *= np.where(pixels.mean(axis=1) @ colouring < 0, -1, 1)

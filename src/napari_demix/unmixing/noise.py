@@ -31,6 +31,12 @@ class Noise:
         common = np.sqrt(self.shared * self.floor)
         return np.diag(self.variance(value) - common**2) + np.outer(common, common)
 
+    def variance_along(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """(rows, n): of ``rows @ values``."""
+        common = np.sqrt(self.shared * self.floor)
+        own = self.variance(values) - common[:, None] ** 2
+        return rows**2 @ own + ((rows @ common) ** 2)[:, None]
+
     def without_texture(self, details: Details, basis: np.ndarray) -> "Noise":
         """Lower the bound where the directions outside the sources' span show far less noise."""
         outside = np.linalg.qr(basis, mode="complete")[0][:, basis.shape[1] :].T

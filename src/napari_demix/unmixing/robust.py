@@ -25,7 +25,6 @@ class Estimate:
     offset: np.ndarray
     uncertainty: np.ndarray | None = None
     support: np.ndarray | None = None
-    strengths: np.ndarray | None = None
 
 
 class Evidence:
@@ -88,7 +87,7 @@ def fit_cone(
     weakest = strengths[n_sources - 1] / moments.chance if moments.is_smooth else np.inf
     uncertainty = certainty.uncertainty(cloud, cone, weakest)
     uncertainty[:n_known] = 0
-    return Estimate(mixing, anchor + shift, uncertainty, certainty.support(cloud, cone), strengths)
+    return Estimate(mixing, anchor + shift, uncertainty, certainty.support(cloud, cone))
 
 
 def source_count(

@@ -1,6 +1,7 @@
 """Draw a bounded sample from an image of any size, so that a fit costs the same for all.
 
-Images here are (channels, ..., y, x), and masks are (..., y, x). All draws are seeded.
+Images here are (channels, ..., y, x), and masks are (..., y, x). All draws are seeded. An image
+that is one of several in a fit gives only its ``share`` of the sample.
 """
 
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import numpy as np
 
 from napari_demix.errors import InputError
 
+SEED = 0
 TILE = 16
 _TILE_VALUES = 8_000_000
 _MOST_TILES = 1200
@@ -28,7 +30,9 @@ class Tiles:
     """(TILE, TILE, tiles)"""
 
 
-def in_memory(image: Any, mask: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+def in_memory(
+    image: Any, mask: np.ndarray | None, share: float = 1.0
+) -> tuple[np.ndarray, np.ndarray]:
     """The image and its mask as arrays with the two longest axes last.
 
     Of a large lazy image, only a stack of windows is loaded.
@@ -42,10 +46,10 @@ def in_memory(image: Any, mask: np.ndarray | None) -> tuple[np.ndarray, np.ndarr
     import dask
 
     sizes = [1] * (mask.ndim - 2) + [min(side, _WINDOW) for side in mask.shape[-2:]]
-    wanted = max(_LOADED_VALUES // (len(image) * int(np.prod(sizes))), 4)
+    wanted = max(int(share * _LOADED_VALUES) // (len(image) * int(np.prod(sizes))), 4)
     grid = -(-np.array(mask.shape) // sizes)
     windows = []
-    for cell in np.random.default_rng(0).permutation(grid.prod()):
+    for cell in np.random.default_rng(SEED).permutation(grid.prod()):
         corner = np.minimum(
             np.unravel_index(cell, grid) * np.array(sizes), np.subtract(mask.shape, sizes)
         )
@@ -58,10 +62,10 @@ def in_memory(image: Any, mask: np.ndarray | None) -> tuple[np.ndarray, np.ndarr
     return np.stack(parts, axis=1), np.stack([mask[window] for window in windows])
 
 
-def draw_pixels(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
+def draw_pixels(image: np.ndarray, mask: np.ndarray, share: float = 1.0) -> np.ndarray:
     """(channels, pixels) finite values from the mask, each pixel with the same chance."""
-    wanted = min(250_000, _TILE_VALUES // len(image))
-    rng = np.random.default_rng(0)
+    wanted = max(int(share * min(250_000, _TILE_VALUES // len(image))), 100)
+    rng = np.random.default_rng(SEED)
     if mask.size > wanted and not any(mask.strides):
         chosen = rng.choice(mask.size, wanted, replace=False, shuffle=False)
     else:
@@ -75,12 +79,12 @@ def draw_pixels(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return pixels.compress(finite, axis=1)
 
 
-def draw_tiles(image: np.ndarray, mask: np.ndarray) -> Tiles:
+def draw_tiles(image: np.ndarray, mask: np.ndarray, share: float = 1.0) -> Tiles:
     """All tiles of a small image. Of a large one, random tiles and the most unusual ones."""
     if mask.ndim < 2 or min(mask.shape[-2:]) < 4:
         image, mask = _folded(image, mask)
     corners = _corners(mask)
-    wanted = int(np.clip(_TILE_VALUES // (len(image) * TILE**2), 64, _MOST_TILES))
+    wanted = max(int(share * np.clip(_TILE_VALUES // (len(image) * TILE**2), 64, _MOST_TILES)), 8)
     if corners.shape[1] > wanted:
         unusual = _unusualness(_gather(image, mask, corners, np.arange(1, TILE, 4)))
         unusual[np.argsort(-unusual)[: wanted // 4]] = np.inf
@@ -105,7 +109,7 @@ def _corners(mask: np.ndarray) -> np.ndarray:
             mask = np.logical_or.reduceat(mask, np.arange(0, mask.shape[axis], TILE), axis)
         candidates = np.flatnonzero(mask)
     n_tiles = min(len(candidates) if np.ndim(candidates) else candidates, _MOST_SURVEYED)
-    chosen = np.random.default_rng(0).choice(candidates, n_tiles, replace=False)
+    chosen = np.random.default_rng(SEED).choice(candidates, n_tiles, replace=False)
     corners = np.array(np.unravel_index(chosen, grid))
     corners[-2:] *= TILE
     return corners

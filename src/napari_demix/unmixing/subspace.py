@@ -30,6 +30,7 @@ class Moments:
         bins = levels[4]
         weights = _precisions(bins, noise)
         self._levels, self._noise = levels, noise
+        self._strengths: dict[bytes, np.ndarray] = {}
         self.is_smooth = _is_smooth(bins, details)
         weighted = details.differences * np.sqrt(weights[details.surroundings])
         covariance = weighted @ weighted.T / weights[details.surroundings].sum()
@@ -54,7 +55,9 @@ class Moments:
 
     def strengths(self, centre: np.ndarray) -> np.ndarray:
         """The signal-to-noise ratio of each principal direction about a point, strongest first."""
-        return np.linalg.eigvalsh(self._about(centre))[::-1] - 1
+        if (key := centre.tobytes()) not in self._strengths:
+            self._strengths[key] = np.linalg.eigvalsh(self._about(centre))[::-1] - 1
+        return self._strengths[key]
 
     def count(self, centre: np.ndarray) -> int:
         """The last direction that stands clear of both the noise and the next direction.

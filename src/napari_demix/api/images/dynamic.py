@@ -65,10 +65,13 @@ class Dynamic:
 
     def resolved(self, channels: Channels, mask: np.ndarray | None) -> "Dynamic":
         """The same settings with this image's baseline, frame times and T1 map filled in."""
-        n_frames, baseline = len(channels.data), self.baseline
+        n_frames, baseline, used = len(channels.used), self.baseline, channels.used
         if baseline is None:
             pixels = sampling.draw_pixels(*sampling.in_memory(channels.data, mask))
-            baseline = kinetics.baseline_length(pixels.mean(axis=1))
+            baseline = kinetics.baseline_length(pixels.mean(axis=1)[used])
+            baseline = baseline and int(np.flatnonzero(used)[baseline - 1]) + 1
+        if baseline and not used[:baseline].any():
+            raise InputError(f"All {baseline} baseline frames are left out. Keep at least one.")
         if not 0 <= baseline <= n_frames - 2:
             raise InputError(f"A baseline of {baseline} of {n_frames} frames leaves too few.")
         if baseline == 0 and self.t1 is not None:
@@ -82,10 +85,43 @@ class Dynamic:
                 raise InputError(f"Expected {n_frames} frame times that increase.")
         elif self.arterial_input is not None:
             raise InputError("The Tofts model needs frame times, and the image has none.")
-        return replace(self, baseline=baseline, times=times, t1=self._t1(channels))
+        t1, artery = self._t1(channels), self._artery(channels, times)
+        return replace(self, baseline=baseline, times=times, t1=t1, arterial_input=artery)
+
+    def carried_over(self, channels: Channels, is_same_image: bool) -> "Dynamic":
+        """Resolved settings for a series that is to take the same time curves."""
+        name, own = channels.image.name, channels.image.times if channels.letter == "T" else None
+        if is_same_image:
+            return self.resolved(channels, None)
+        if np.ndim(self.t1):
+            raise InputError(f"This fit has the T1 map of another image. Fit {name} alone.")
+        if own is not None and self.times is not None and len(own) == len(self.times):
+            lag = np.abs(own - own[0] - self.times + self.times[0]).max()
+            if lag > 0.5 * np.diff(self.times).mean():
+                raise InputError(
+                    f"{name} lasts {own[-1] - own[0]:g} s and the fit's series "
+                    f"{self.times[-1] - self.times[0]:g} s, so their frames do not match."
+                )
+        is_region = np.ndim(self.arterial_input) > 1
+        return replace(self, arterial_input=None if is_region else self.arterial_input)
+
+    def _artery(self, channels: Channels, times: Any) -> Any:
+        """None, the index of a source, a curve, or a region."""
+        given = self.arterial_input
+        if given is None or isinstance(given, int | np.integer):
+            return given
+        if isinstance(given, str | os.PathLike) and not str(given).lower().endswith(SUFFIXES):
+            from napari_demix.io.spectra import read_curve
+
+            given = read_curve(given, times)
+        if np.ndim(given) == 1:
+            return np.asarray(given, float)
+        return channels.region(given, "The arterial region")
 
     def _t1(self, channels: Channels) -> Any:
-        t1 = read_image(self.t1).data if isinstance(self.t1, str | os.PathLike) else self.t1
+        t1 = self.t1
+        if isinstance(t1, str | os.PathLike):
+            t1 = np.asarray(channels.on_grid(read_image(t1), "The T1 map"))
         if not np.ndim(t1):
             return t1
         shape = channels.data.shape[1:]
@@ -96,12 +132,12 @@ class Dynamic:
             raise InputError("The T1 map is almost all below 50; expected milliseconds.")
         return np.where(t1 > 0, t1, np.nan)
 
-    def enhancement(self, frames: Any) -> Any:
+    def enhancement(self, frames: Any, used: np.ndarray) -> Any:
         """(frames, ...) signal above the baseline or, if it can be converted, mM."""
         if not self.baseline:
             return frames
         frames = frames.astype(np.result_type(frames.dtype, np.float32))
-        before = frames[: self.baseline].mean(axis=0)
+        before = frames[np.flatnonzero(used[: self.baseline])].mean(axis=0)
         if self.t1 is None:
             return frames - before
         # Air has no signal to take a ratio of.
@@ -119,16 +155,14 @@ class Dynamic:
         given = self.arterial_input
         if given is None:
             return None
-        if isinstance(given, str | os.PathLike) and not str(given).lower().endswith(SUFFIXES):
-            from napari_demix.io.spectra import read_curve
-
-            given = read_curve(given, self.times)
         if np.ndim(given) == 1:
-            plasma = np.asarray(given, float)
+            plasma = given
         else:
-            signal = np.asarray(channels.data[:, *np.nonzero(self._blood(channels, sources))])
+            frames = channels.data.reshape(len(channels.used), -1)
+            signal = np.asarray(frames[:, np.flatnonzero(self._blood(sources))])
             signal = np.nanmean(signal, axis=1, dtype=float)
-            blood = self._concentration(signal / signal[: self.baseline].mean(), self.blood_t1)
+            before = signal[np.flatnonzero(channels.used[: self.baseline])].mean()
+            blood = self._concentration(signal / before, self.blood_t1)
             plasma = blood / (1 - self.haematocrit)
         if plasma.shape != self.times.shape or not np.isfinite(plasma).all() or plasma.max() <= 0:
             raise InputError(
@@ -137,9 +171,9 @@ class Dynamic:
             )
         return plasma
 
-    def _blood(self, channels: Channels, sources: Any) -> np.ndarray:
-        if not isinstance(self.arterial_input, int | np.integer):
-            return channels.region(self.arterial_input, "The arterial region")
+    def _blood(self, sources: Any) -> np.ndarray:
+        if np.ndim(self.arterial_input):
+            return self.arterial_input
         maps = np.asarray(sources())
         if not 0 <= self.arterial_input < len(maps):
             raise InputError(f"The arterial input must be a source from 0 to {len(maps) - 1}.")
@@ -147,14 +181,20 @@ class Dynamic:
         return best.reshape(maps.shape[1:])
 
     def table(
-        self, names: tuple[str, ...], curves: np.ndarray, plasma: np.ndarray | None
+        self,
+        names: tuple[str, ...],
+        curves: np.ndarray,
+        plasma: np.ndarray | None,
+        used: np.ndarray,
     ) -> "pd.DataFrame":
         """The kinetic values of each column of (frames, sources) curves."""
         import pandas as pd
 
         times = np.arange(float(len(curves))) if self.times is None else self.times
-        rows = [kinetics.describe_curve(times, curve, self.baseline or 0) for curve in curves.T]
+        times, curves, baseline = times[used], curves[used], int(used[: self.baseline or 0].sum())
+        rows = [kinetics.describe_curve(times, curve, baseline) for curve in curves.T]
         if plasma is not None:
+            plasma = plasma[used]
             artery = self.arterial_input if isinstance(self.arterial_input, int) else None
             for source, (row, curve) in enumerate(zip(rows, curves.T, strict=True)):
                 row["ktrans"], row["ve"] = (

@@ -1,50 +1,82 @@
 """A fit as files for other programs."""
 
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from napari_demix.io import Image, nifti, tiff
-from napari_demix.io.output import Writers, file_name, write_files
-from napari_demix.io.tables import write_table
-from napari_demix.progress import Progress, silent
+from napari_demix.api.images.saved import SUFFIX, save_fit
+from napari_demix.errors import require_choice
+from napari_demix.io import Image, writing
+from napari_demix.io.output import Writers, file_name
+from napari_demix.progress import Progress
+from napari_demix.unmixing.abundances import lazy_if_large
 
 if TYPE_CHECKING:
     from napari_demix.api.images.fit import Fit
 
-
-def fit_files(image: Image) -> tuple[str, str, str]:
-    """The names of the sources' file, the mixing matrix's and the kinetic values'."""
-    name = file_name(image.name)
-    suffix = "ome.tif" if image.affine is None else "nii.gz"
-    return f"{name}_sources.{suffix}", f"{name}_mixing.csv", f"{name}_kinetics.csv"
+FORMATS = tuple(suffix[1:] for suffix in writing.FORMATS.values())
 
 
-def export_fit(fit: "Fit", folder: Path, progress: Progress = silent) -> list[Path]:
-    """Write the sources with the input's geometry, and the mixing matrix."""
-    image, axis = fit.channels.image, fit.channels.axis
-    sources = np.asarray(fit.separate(fit.signal, progress), np.float32)
-    sources_file, mixing_file, kinetics_file = fit_files(image)
-    writers: Writers = {}
-    if (affine := image.affine) is None:
-        others = [index for index in range(image.data.ndim) if index != axis]
-        stack = Image(
-            sources,
-            "C" + "".join(image.axes[index] for index in others).replace("C", "Q"),
-            (1.0, *(image.scale[index] for index in others)),
-            (None, *(image.units[index] for index in others)),
-            channel_names=fit.names,
-        )
-        writers[sources_file] = partial(tiff.write, image=stack)
-    else:
-        volumes = np.moveaxis(sources, 0, -1)
-        volumes = np.expand_dims(volumes, axis) if axis < 3 else volumes
-        writers[sources_file] = lambda path: nifti.write(path, volumes, affine, image.header)
-    rows = [[label, *row] for label, row in zip(fit.channels.labels, fit.mixing, strict=True)]
-    writers[mixing_file] = partial(write_table, header=["channel", *fit.names], rows=rows)
+def fit_files(name: str) -> list[str]:
+    """The names of all the files that an image's results can take. The saved fit comes last."""
+    ends = [f"_sources.{suffix}" for suffix in FORMATS]
+    ends += ["_mixing.csv", "_curves.csv", "_kinetics.csv", SUFFIX]
+    return [file_name(name) + end for end in ends]
+
+
+def fit_writers(
+    fit: "Fit",
+    name: str,
+    suffix: str | None,
+    progress: Progress,
+    job: dict[str, Any] | None = None,
+    image: Image | None = None,
+) -> Writers:
+    """The sources with the input's geometry, or else as this ``image``; the tables; and the fit."""
+    from napari_demix.io.tables import write_table
+
+    def by_channel(values: np.ndarray) -> Any:
+        rows = [[label, *row] for label, row in zip(fit.bands.labels, values, strict=True)]
+        return partial(write_table, header=["channel", *fit.names], rows=rows)
+
+    suffix = suffix or ("ome.tif" if (image or fit.channels.image).affine is None else "nii.gz")
+    require_choice("format", suffix, FORMATS)
+    *images, mixing, curves, kinetics, saved = fit_files(name)
+    sources = images[FORMATS.index(suffix)]
+    writers: Writers = {
+        sources: lambda path: writing.encode_image(
+            path, image or sources_image(fit, progress), progress
+        ),
+        mixing: by_channel(fit.mixing),
+    }
     if (table := fit.kinetics) is not None:
+        writers[curves] = by_channel(np.where(fit.bands.used[:, None], fit.curves, np.nan))
         header = ["source", *table.columns]
-        writers[kinetics_file] = partial(write_table, header=header, rows=table.itertuples())
-    return write_files(folder, writers)
+        writers[kinetics] = partial(write_table, header=header, rows=table.itertuples())
+    job = job and job | {"files": list(writers)}
+    return writers | {saved: partial(save_fit, fit, overwrite=False, job=job)}
+
+
+def passed_through(fit: "Fit") -> dict[int, str]:
+    """The channels that go with the sources as they are, and their names there."""
+    left_out = [] if fit.dynamic else np.flatnonzero(~fit.bands.used).tolist()
+    labels = {index: fit.bands.labels[index] for index in left_out}
+    return {index: name + " (not unmixed)" * (name in fit.names) for index, name in labels.items()}
+
+
+def sources_image(fit: "Fit", progress: Progress) -> Image:
+    """The sources, then the channels that are passed through, as the channels of one image."""
+    image, axis, passed = fit.channels.image, fit.channels.axis, passed_through(fit)
+    signal = lazy_if_large(fit.signal, fit.n_sources)
+    data = fit.separate(signal, progress).astype(np.float32, copy=False)
+    if passed:
+        data = np.concatenate([data, signal[list(passed)]])
+    names = (*fit.names, *passed.values())
+    others = [index for index in range(image.data.ndim) if index != axis]
+    axes = "".join(image.axes[index] for index in others).replace("C", "Q")
+    scale, units = [image.scale[i] for i in others], [image.units[i] for i in others]
+    times = image.times if "T" in axes else None
+    layout: dict[str, Any] = {"axes": "C" + axes, "scale": (1.0, *scale), "units": (None, *units)}
+    return replace(image, data=data, channel_names=names, wavelengths=None, times=times, **layout)

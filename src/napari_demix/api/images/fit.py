@@ -1,119 +1,69 @@
 """The result of unmixing."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from napari_demix.api.images.channels import Channels
-from napari_demix.api.images.dynamic import Dynamic
-from napari_demix.api.images.known import like
-from napari_demix.errors import InputError
+from napari_demix.api.images.calibration import Calibration
+from napari_demix.api.images.channels import Channels, counterpart
+from napari_demix.api.images.export import fit_writers
+from napari_demix.api.images.observed import Observed
+from napari_demix.io.output import write_files
+from napari_demix.io.reading import PathLike
 from napari_demix.progress import Progress, silent
 from napari_demix.unmixing import kinetics, metrics
-from napari_demix.unmixing.abundances import Solver, float_type, map_pixels
-from napari_demix.unmixing.certainty import DETERMINED
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_CHECKED_PIXELS = 30_000
+
 
 @dataclass(frozen=True, eq=False)
-class Fit:
-    """An image as ``offset + mixing @ sources``.
+class Fit(Calibration):
+    """A calibration, and the image that it is applied to."""
 
-    Attributes
-    ----------
-    mixing
-        (channels, sources). Columns sum to one, so a source is in the counts that it contributed.
-    offset
-        (channels,) the apex of the cone: the camera's offset and any even background.
-    names
-        Of the sources.
-    uncertainty
-        For each spectrum, the degrees by which it could turn without the data objecting. NaN where
-        the method does not say.
-    support
-        For each source, the least share of its signal that lies where another source is absent.
-    strengths
-        The signal-to-noise ratio of each principal direction, from which the count is read.
-    saturation
-        For each channel, the value at which it clips, or infinity.
-    dynamic
-        For a dynamic series, its settings with the baseline and the frame times filled in.
-    signal, sample
-        What was unmixed, as (channels, *the other axes), and (channels, pixels) from the mask.
-    notes
-        What the user should know about this fit.
-    """
+    observed: Observed = field(repr=False)
 
-    mixing: np.ndarray
-    offset: np.ndarray
-    names: tuple[str, ...]
-    method: str
-    nonnegative: bool
-    uncertainty: np.ndarray
-    support: np.ndarray = field(repr=False)
-    strengths: np.ndarray | None = field(repr=False)
-    saturation: np.ndarray = field(repr=False)
-    dynamic: Dynamic | None
-    channels: Channels = field(repr=False)
-    signal: Any = field(repr=False)
-    sample: np.ndarray = field(repr=False)
-    notes: tuple[str, ...] = ()
+    @classmethod
+    def carried_over(
+        cls, known: Calibration, image: Any, channel_axis: int | str | None, mask: Any
+    ) -> "Fit":
+        """Arrays get a row for each of the image's channels, in its own order."""
+        channels, order = counterpart(known.bands, image, channel_axis)
+        learnt = known.learnt()
+        learnt.update(bands=channels.bands, is_repeatable=False)
+        for name, blank in ("mixing", 0), ("offset", 0), ("saturation", np.inf), ("constant", 0):
+            values = learnt[name][known.bands.used]
+            learnt[name] = np.full((len(channels.used), *values.shape[1:]), blank, values.dtype)
+            learnt[name][order] = values
+        if known.dynamic:
+            is_same = channels.source == known.inputs[0]
+            learnt["dynamic"] = known.dynamic.carried_over(channels, is_same)
+        region = None if mask is None else channels.region(mask, "The mask")
+        return cls(**learnt, observed=Observed(channels, region, learnt["dynamic"]))
 
     @property
-    def n_sources(self) -> int:
-        return self.mixing.shape[1]
+    def channels(self) -> Channels:
+        return self.observed.channels
 
     @property
-    def demixing(self) -> np.ndarray:
-        """(sources, channels): the linear inverse, to be applied after removing the offset."""
-        return np.linalg.pinv(self.mixing)
+    def signal(self) -> Any:
+        """(channels, *the other axes): what is unmixed."""
+        return self.observed.signal
+
+    @property
+    def sample(self) -> np.ndarray:
+        """(channels, pixels) drawn from the mask."""
+        return self.observed.seen.pixels
 
     @cached_property
     def sources(self) -> Any:
         """(sources, *the other axes); lazy if the image is."""
         return self.separate(self.signal)
-
-    def separate(self, signal: Any, progress: Progress = silent) -> Any:
-        """The sources of any part of ``signal``, or of other (channels, ...) values like it."""
-        solve = self._solver.sources
-        return map_pixels(solve, signal, self.n_sources, float_type(signal), progress)
-
-    def apply(
-        self, other: Any, *, channel_axis: int | str | None = None, progress: Progress = silent
-    ) -> Any:
-        """The sources of another image that was taken with the same dyes and settings.
-
-        Its channels are matched by wavelength or name, where both images have them.
-        """
-        signal = like(self.channels, other, channel_axis, "The other image")
-        return self.separate(self.dynamic.enhancement(signal) if self.dynamic else signal, progress)
-
-    def adjusted(self, mixing: Any, offset: Any = None) -> "Fit":
-        """The same image under spectra, and perhaps an offset, that were set by hand."""
-        mixing = np.asarray(mixing, float)
-        offset = self.offset if offset is None else np.broadcast_to(offset, self.offset.shape)
-        if mixing.shape != self.mixing.shape or not (mixing.sum(axis=0) > 0).all():
-            raise InputError(f"Expected a {self.mixing.shape} matrix with positive column sums.")
-        mixing = mixing / mixing.sum(axis=0)
-        if np.linalg.cond(mixing) > 1e6:
-            raise InputError("These spectra are too alike to tell the sources apart.")
-        unknown = np.full(self.n_sources, np.nan)
-        changes: dict[str, Any] = {"uncertainty": unknown, "support": unknown, "notes": ()}
-        return replace(self, mixing=mixing, offset=offset, method="manual", **changes)
-
-    @property
-    def determined(self) -> np.ndarray:
-        """For each spectrum, whether it is known, or the data fix it to within 5°."""
-        return self.uncertainty <= DETERMINED
-
-    @property
-    def noise_gain(self) -> np.ndarray:
-        """For each source, how many times noisier it is than if no other spectrum overlapped it."""
-        return np.linalg.norm(self.demixing, axis=1) * np.linalg.norm(self.mixing, axis=0)
 
     @cached_property
     def correlation_before(self) -> np.ndarray:
@@ -123,22 +73,48 @@ class Fit:
     @cached_property
     def correlation_after(self) -> np.ndarray:
         """(sources, sources), measured in the same way."""
-        return metrics.correlation(self.separate(self.sample))
+        return metrics.correlation(self._amounts)
 
     @cached_property
     def residual(self) -> Any:
         """(*the other axes) root mean square over the channels of what the sources leave."""
-        return map_pixels(self._solver.residual, self.signal, 1, float_type(self.signal))[0]
+        return self.unexplained(self.signal)
 
     @cached_property
     def saturated(self) -> Any:
         """(*the other axes) True where a channel clips, so that the sources are not exact."""
-        return (np.moveaxis(self.signal, 0, -1) >= self.saturation).any(axis=-1)
+        return self.clips(self.signal)
+
+    @cached_property
+    def saturated_share(self) -> float:
+        return float(self.clips(self.sample).mean())
+
+    def clips(self, signal: Any) -> Any:
+        levels = np.minimum(self.saturation, self.observed.seen.saturation)
+        return ((np.moveaxis(signal, 0, -1) >= levels) & self.bands.used).any(axis=-1)
+
+    @cached_property
+    def outside(self) -> float:
+        """The share of pixels that lie outside the cone by over three times their noise."""
+        seen = self.observed.seen
+        pixels = self.sample[:, :: max(self.sample.shape[1] // _CHECKED_PIXELS, 1)]
+        pixels = pixels[:, ~self.clips(pixels)]
+        rows, noise = self.demixing[:, seen.fitted], seen.evidence.noise
+        variance = noise.variance_along(rows, pixels[seen.fitted])
+        linear = self.demixing @ (pixels - self.offset[:, None])
+        return float((linear < -3 * np.sqrt(variance)).any(axis=0).mean()) if pixels.size else 0.0
+
+    @cached_property
+    def brightness(self) -> np.ndarray:
+        """For each source, the value of its bright pixels."""
+        bright = np.percentile(self._amounts, 99.9, axis=1)
+        bright = np.maximum(bright, 0.2 * self._amounts.max(axis=1))
+        return np.where(bright > 0, bright, 1)
 
     @cached_property
     def curves(self) -> np.ndarray:
         """(channels, sources) spectra or time curves, as high as in each source's purest pixels."""
-        amounts = self.separate(self.sample)
+        amounts = self._amounts
         heights = [np.median(own[kinetics.purest(amounts, k)]) for k, own in enumerate(amounts)]
         return self.mixing * heights
 
@@ -152,8 +128,19 @@ class Fit:
         if self.dynamic is None:
             return None
         plasma = self.dynamic.plasma(self.channels, lambda: self.sources)
-        return self.dynamic.table(self.names, self.curves, plasma)
+        return self.dynamic.table(self.names, self.curves, plasma, self.bands.used)
+
+    def export(
+        self, folder: PathLike, *, suffix: str | None = None, progress: Progress = silent
+    ) -> list[Path]:
+        """Write the sources, the tables and the fit itself. No file is replaced.
+
+        ``suffix`` is ``"ome.tif"``, ``"ome.zarr"`` or ``"nii.gz"``; by default the last for an
+        image with an affine, and else the first.
+        """
+        writers = fit_writers(self, self.channels.image.name, suffix, progress)
+        return write_files(Path(folder).expanduser(), writers)
 
     @cached_property
-    def _solver(self) -> Solver:
-        return Solver(self.mixing, self.offset, self.nonnegative)
+    def _amounts(self) -> np.ndarray:
+        return self.separate(self.sample)

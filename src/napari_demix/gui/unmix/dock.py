@@ -4,7 +4,7 @@ from napari.components import ViewerModel
 
 from napari_demix.gui.dock import Dock
 from napari_demix.gui.unmix.controller import UnmixController
-from napari_demix.gui.unmix.view import UnmixView
+from napari_demix.gui.unmix.views.page import UnmixView
 
 
 class UnmixDock(Dock):

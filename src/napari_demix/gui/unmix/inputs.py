@@ -1,63 +1,47 @@
-"""Which layers the Unmix dock works on, and along which axis."""
+"""Which layers the Unmix dock works on, along which axis, and in which region."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
+from psygnal import Signal
 
 from napari_demix.api.images.channels import likely_axis
-from napari_demix.errors import InputError
-from napari_demix.gui.geometry import as_image, axes_of, finest, shared_geometry
+from napari_demix.gui.geometry import axes_of, finest
 from napari_demix.gui.outputs import is_ours
+from napari_demix.gui.unmix.regions import region_layers
+from napari_demix.gui.unmix.selection import Selection
 
 if TYPE_CHECKING:
-    from napari_demix.gui.unmix.view import UnmixView
+    from napari_demix.gui.unmix.views.inputs import InputView
 
 _AXIS_NAMES = {"C": "channels", "T": "time", "Z": "z", "Y": "y", "X": "x"}
-
-
-@dataclass(frozen=True)
-class Selection:
-    """What ``unmix`` is to be given, and where its sources go."""
-
-    layers: list[Any]
-    image: Any
-    axis: int
-    geometry: dict[str, Any]
 
 
 class Inputs:
     """Keeps the list of layers up to date, and ticks the image that was opened last."""
 
-    def __init__(self, viewer: ViewerModel, view: "UnmixView") -> None:
+    changed = Signal()
+    """The image, its axis or the preset may be another."""
+
+    def __init__(self, viewer: ViewerModel, view: "InputView") -> None:
         self._viewer, self._view = viewer, view
-        self._axis_of: Any = None
+        self._ticked: list[Any] | None = None
         viewer.layers.events.inserted.connect(self._on_insert)
         viewer.layers.events.removed.connect(self._refresh)
         viewer.layers.events.renamed.connect(self._refresh)
-        view.layers.changed.connect(self._offer_axes)
+        view.layers.changed.connect(self._on_tick)
+        view.axis.currentIndexChanged.connect(self._on_axis)
+        view.preset.currentIndexChanged.connect(self._on_preset)
+        view.region.currentIndexChanged.connect(self._invite)
+        view.draw_button.clicked.connect(self._draw)
         active, images = viewer.layers.selection.active, self._images()
         self._offer(
             self._channels_like(active if active in images else images[-1]) if images else []
         )
 
     def selection(self) -> Selection:
-        layers, axis = self._view.layers.ticked, self._view.axis.value
-        if not layers:
-            raise InputError(
-                "Tick the layers to unmix. To try it out, use File > Open Sample > napari-demix."
-            )
-        if len(layers) > 1:
-            if coloured := [layer.name for layer in layers if layer.rgb]:
-                raise InputError(f"{coloured[0]} has three channels of its own. Tick it alone.")
-            geometry = shared_geometry(layers, None)
-            return Selection(layers, [as_image(layer) for layer in layers], 0, geometry)
-        if finest(layers[0]).ndim < 3:
-            raise InputError(f"{layers[0].name} is one channel. Tick the other channels too.")
-        if axis is None:
-            raise InputError(f"Choose the axis that holds the channels of {layers[0].name}.")
-        return Selection(layers, as_image(layers[0]), axis, shared_geometry(layers, axis))
+        return Selection.of(self._view.layers.ticked, self._view.axis.value)
 
     def _images(self) -> list[Any]:
         return [
@@ -79,25 +63,81 @@ class Inputs:
     def _on_insert(self, event: Any) -> None:
         if event.value in self._images():
             self._offer(self._channels_like(event.value))
+        else:
+            self._offer_regions(self._view.region.value)
 
     def _refresh(self) -> None:
         self._offer(self._view.layers.ticked)
 
     def _offer(self, ticked: list[Any]) -> None:
         self._view.layers.offer([(layer.name, layer) for layer in self._images()], ticked)
-        self._offer_axes()
+        self._offer_regions(self._view.region.value)
+        self._on_tick()
 
-    def _offer_axes(self) -> None:
+    def _offer_regions(self, chosen: Any) -> None:
+        regions = [(layer.name, layer) for layer in region_layers(self._viewer)]
+        self._view.region.offer([("whole image", None), *regions], chosen)
+        self._invite()
+
+    def _on_tick(self) -> None:
         layers = self._view.layers.ticked
-        stacked = layers[0] if len(layers) == 1 and finest(layers[0]).ndim > 2 else None
-        self._view.show_axis(stacked is not None)
-        if stacked is not None and stacked is not self._axis_of:
-            axes, shape = axes_of(stacked), finest(stacked).shape
+        if layers == self._ticked:
+            return
+        if not set(layers) & set(self._ticked or ()):  # a region belongs to the image it is on
+            self._offer_regions(None)
+        self._ticked = layers
+        self._view.draw_button.setEnabled(bool(layers))
+        choices: list[tuple[str, int | None]] = []
+        likely = None
+        if len(layers) == 1 and finest(layers[0]).ndim > 2:
+            axes, shape = axes_of(layers[0]), finest(layers[0]).shape
             likely = likely_axis(axes, shape)
-            choices: list[tuple[str, int | None]] = [
+            choices = [("which axis?", None)] if likely is None else []
+            choices += [
                 (f"{_AXIS_NAMES.get(letter, f'axis {axis}')} ({size})", axis)
                 for axis, (letter, size) in enumerate(zip(axes, shape, strict=True))
                 if size > 1
             ]
-            self._view.axis.offer([("choose…", None)] * (likely is None) + choices, likely)
-        self._axis_of = stacked
+        self._view.axis.offer(choices, likely)
+        self._view.axis.setVisible(bool(choices))
+        self._view.preset.select(False)
+        self._on_axis()
+
+    def _letters(self) -> str:
+        return axes_of(self._ticked[0]) if self._ticked and self._view.axis.count() else ""
+
+    def _on_axis(self) -> None:
+        """An axis of time or of channels says which preset is meant."""
+        axis = self._view.axis.value
+        if axis is not None and self._letters()[axis] in "CT":
+            self._view.preset.select(self._letters()[axis] == "T")
+        self._invite()
+        self.changed.emit()
+
+    def _on_preset(self) -> None:
+        letter = "T" if self._view.preset.value else "C"
+        if letter in self._letters():
+            self._view.axis.select(self._letters().index(letter))
+        self._invite()
+        self.changed.emit()
+
+    def _invite(self) -> None:
+        view = self._view
+        view.invitation.setVisible(bool(view.preset.value) and view.region.value is None)
+
+    def _draw(self) -> None:
+        """A new region, ready for the mouse. It is the user's layer from then on."""
+        image = self._view.layers.ticked[0]
+        layer = self._viewer.add_shapes(
+            name="region",
+            ndim=image.ndim,
+            scale=image.scale,
+            translate=image.translate,
+            units=image.units,
+            axis_labels=image.axis_labels,
+            face_color="transparent",
+            edge_color="white",
+            edge_width=max(finest(image).shape[: image.ndim][-2:]) / 300,
+        )
+        layer.mode = "add_polygon_lasso"
+        self._offer_regions(layer)

@@ -1,99 +1,180 @@
-"""The layers of one image's sources."""
+"""The layers of one image's results."""
 
+import colorsys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.utils.colormaps import ensure_colormap
+from napari.utils.colormaps import DirectLabelColormap, ensure_colormap
+from psygnal import Signal
 
+from napari_demix.api.images.export import passed_through
 from napari_demix.api.images.fit import Fit
-from napari_demix.gui.geometry import COLOURS
+from napari_demix.gui.geometry import contrast_limits, inherited
 from napari_demix.gui.outputs import Outputs
-from napari_demix.gui.unmix.inputs import Selection
+from napari_demix.gui.unmix.selection import Selection
 from napari_demix.progress import Progress
+from napari_demix.unmixing.abundances import LARGE, lazy_if_large
 
-_LAZY_BYTES = 1e9
+_PALETTES = (
+    ("green",),
+    ("green", "magenta"),
+    ("cyan", "yellow", "magenta"),
+    ("bop blue", "green", "bop orange", "magenta"),
+)
+_SERIES_PALETTES = (("bop orange",), ("bop orange", "bop blue"), ("red", "green", "bop blue"))
+_COVERING, _ADDING = "translucent_no_depth", "additive"
+_STALE = " (preview)"
 
 
-def compute_sources(fit: Fit, progress: Progress) -> Any:
-    """The sources, lazy only if they are large."""
-    sources = fit.separate(fit.signal, progress)
-    return np.asarray(sources) if sources.nbytes < _LAZY_BYTES else sources
+def over_image(fit: Fit, selection: Selection, function: Callable[[Any], Any], n: int) -> list[Any]:
+    """The data of ``n`` layers that ``function`` makes of the signal, as (n, ...) values.
+
+    Large ones stay lazy, and have the levels of a multiscale image.
+    """
+    values = function(lazy_if_large(fit.signal, n))
+    if isinstance(values, np.ndarray) or 4 * values.size < LARGE:
+        return list(np.asarray(values))
+    has_levels = not (fit.dynamic and np.ndim(fit.dynamic.t1))
+    signals = [fit.observed.signal_of(one.data) for one in selection.coarser()] * has_levels
+    levels = [values, *(function(lazy_if_large(signal, n)) for signal in signals)]
+    return [[level[k] for level in levels] if signals else values[k] for k in range(n)]
 
 
-def upper_limits(fit: Fit) -> np.ndarray:
-    """The upper contrast limit of each source."""
-    amounts = fit.separate(fit.sample)
-    bright = np.maximum(np.percentile(amounts, 99.9, axis=1), 0.2 * amounts.max(axis=1))
-    return np.where(bright, bright, 1)
+@dataclass(frozen=True)
+class Computed:
+    """All that the layers need, so that the GUI thread has nothing left to compute."""
+
+    fit: Fit
+    sources: list[Any]
+    passed: dict[str, tuple[Any, tuple[float, float]]]
+
+    @classmethod
+    def of(cls, fit: Fit, selection: Selection, progress: Progress) -> "Computed":
+        sources = over_image(fit, selection, lambda x: fit.separate(x, progress), fit.n_sources)
+        passed = {}
+        for index, name in passed_through(fit).items():
+            # A copy, so that nothing done to the result can change the input.
+            (data,) = over_image(fit, selection, itemgetter([index]), 1)
+            passed[name] = data, contrast_limits(fit.sample[index])
+        return cls(fit, sources, passed)
 
 
 class SourceLayers:
+    """The user's own layers are never changed, not even hidden: the lowest of ours covers them."""
+
+    recoloured = Signal()
+
     def __init__(self, viewer: ViewerModel, selection: Selection) -> None:
-        self._viewer, self._outputs = viewer, Outputs(viewer)
-        self.selection = selection
-        self._count = 0
+        self.selection, self.outputs = selection, Outputs(viewer)
+        self._viewer = viewer
+        self._keys: list[Any] = []
+        self._hidden: list[Any] = []
+        viewer.layers.events.removed.connect(self._cover)
+        viewer.layers.events.reordered.connect(self._cover)
 
-    def show(self, fit: Fit, sources: Any, limits: np.ndarray) -> None:
-        """Add or update the layers. The inputs are hidden, since their light would add to ours."""
-        self._count, inputs = fit.n_sources, self.selection.layers
-        self._outputs.keep_only(range(self._count))
-        placing = {key: inputs[0].metadata[key] for key in ("affine",) if key in inputs[0].metadata}
-        for k, (name, colormap) in enumerate(zip(fit.names, self._colormaps(fit), strict=True)):
-            self._outputs.put(
-                k,
-                sources[k],
-                name=f"{name} unmixed",
-                colormap=colormap,
-                blending="additive",
-                contrast_limits=(0, float(limits[k])),
-                metadata=placing | _record(fit, k),
-                **self.selection.geometry,
-            ).visible = True
-        for layer in inputs:
-            layer.visible = False
+    def show(self, computed: Computed, is_new: bool) -> Iterator[None]:
+        """Add or update a layer at each step. An edit brings back none that the user deleted."""
+        fit = computed.fit
+        looks: dict[Any, dict[str, Any]] = {}
+        for name, (data, limits) in computed.passed.items():
+            look = {"name": f"{name} as taken", "colormap": "gray", "contrast_limits": limits}
+            looks["passed", name] = look | {
+                "data": data,
+                "opacity": 0.5,
+                "metadata": {"channel": name},
+            }
+        for k, colormap in enumerate(self._colormaps(fit)):
+            look = {"name": f"{fit.names[k]} unmixed", "colormap": colormap}
+            look |= {"data": computed.sources[k], "contrast_limits": (0, float(fit.brightness[k]))}
+            # Perfusion is read against the anatomy, which then shows through.
+            looks[k] = look | {"metadata": _record(fit, k), "opacity": 0.75 if fit.dynamic else 1}
+        for key in set(self._keys) - set(looks):
+            self.outputs.remove(key)
+        self._keys = sorted(looks, key=lambda key: isinstance(key, tuple))
+        for key in self._keys:
+            if is_new or self.outputs.get(key) is not None:
+                self._put(key, looks[key], is_new)
+                yield
+        if is_new:
+            self.set_shown(True)
 
-    def update(self, fit: Fit, sources: Any, index: tuple[Any, ...] | None = None) -> None:
-        """Replace all values, or those at an index, and keep how the user has set the layers."""
-        for k, layer in self._present():
-            if index is None:
-                layer.data = sources[k]
-                layer.metadata.update(_record(fit, k))
-            else:
-                layer.data[index] = sources[k]
-                layer.refresh(extent=False)
+    def put(self, key: Any, data: Any, **look: Any) -> Any:
+        """Any layer in the image's place."""
+        look["metadata"] = inherited(self.selection.layers[0]) | look.get("metadata", {})
+        return self.outputs.put(key, data, **self.selection.geometry, **look)
 
-    def visible_index(self) -> tuple[Any, ...] | None:
-        """The slice on screen, or None if the layers cannot be written in place."""
-        layers = [layer for _, layer in self._present()]
-        if not layers or not isinstance(layers[0].data, np.ndarray):
-            return None
-        layer, dims = layers[0], self._viewer.dims
-        point = np.clip(
-            np.round(layer.world_to_data(dims.point)), 0, np.array(layer.data.shape) - 1
-        )
-        shown = [axis - dims.ndim + layer.ndim for axis in dims.displayed]
-        return tuple(slice(None) if axis in shown else int(at) for axis, at in enumerate(point))
+    def put_mask(self, key: str, data: Any, name: str, colour: str) -> None:
+        colours = DirectLabelColormap(color_dict={None: "transparent", 1: colour})
+        self.put(key, data, kind="labels", name=name, colormap=colours, opacity=0.8)
+
+    def present(self) -> dict[int, Any]:
+        """The layers of the sources."""
+        layers = {key: self.outputs.get(key) for key in self._keys if isinstance(key, int)}
+        return {key: layer for key, layer in layers.items() if layer is not None}
+
+    def mark_stale(self) -> None:
+        """Until all slices are computed, the names say so."""
+        for layer in self.present().values():
+            if not layer.name.endswith(_STALE):
+                layer.name += _STALE
+
+    def set_shown(self, is_shown: bool) -> None:
+        """The before and after switch. It remembers which layers were visible."""
+        layers = self._hidden if is_shown else [one for one in self.outputs.layers() if one.visible]
+        self._hidden = [] if is_shown else self._hidden + layers
+        for layer in layers:
+            layer.visible = is_shown
 
     def colour(self, source: int) -> str:
-        layer = self._outputs.get(source)
+        layer = self.outputs.get(source)
         colormap = ensure_colormap("gray") if layer is None else layer.colormap
-        red, green, blue = (round(220 * part) for part in colormap.map(np.ones(1))[0, :3])
+        red, green, blue = (round(255 * part) for part in colormap.map(np.ones(1))[0, :3])
         return f"#{red:02x}{green:02x}{blue:02x}"
 
-    def _present(self) -> list[tuple[int, Any]]:
-        layers = ((k, self._outputs.get(k)) for k in range(self._count))
-        return [(k, layer) for k, layer in layers if layer is not None]
+    def _put(self, key: Any, look: dict[str, Any], is_new: bool) -> None:
+        if (earlier := self.outputs.get(key)) is not None:
+            earlier.name = earlier.name.removesuffix(_STALE)
+        if earlier is not None and not is_new:  # a changed edge shows best at the same contrast
+            look |= {"contrast_limits": earlier.contrast_limits, "colormap": earlier.colormap}
+        is_lowest = key == self._keys[0]
+        layer = self.put(key, blending=_COVERING if is_lowest else _ADDING, **look)
+        if layer is not earlier:
+            layer.events.visible.connect(self._cover)
+            layer.events.colormap.connect(self._on_colormap)
+        self._cover()
+
+    def _on_colormap(self) -> None:
+        self.recoloured.emit()
+
+    def _cover(self) -> None:
+        ours = [self.outputs.get(key) for key in self._keys]
+        shown = [one for one in self._viewer.layers if one in ours and one.visible]
+        for layer in shown:
+            wanted = _COVERING if layer is shown[0] else _ADDING
+            if layer.blending != wanted and layer.blending in (_COVERING, _ADDING):
+                layer.blending = wanted
 
     def _colormaps(self, fit: Fit) -> list[Any]:
-        """Each source keeps the colour of its own channel, if the channels have colours."""
-        inputs = self.selection.layers
+        """Each source keeps its channel's colour, or gets one by its place in the spectrum."""
+        inputs, n = self.selection.layers, fit.n_sources
         if len(inputs) > 1:
             own = [inputs[peak].colormap for peak in fit.mixing.argmax(axis=0)]
-            if len({colormap.name for colormap in own} - {"gray"}) == len(own):
+            if len({colormap.name for colormap in own} - {"gray"}) == n:
                 return own
-        return [COLOURS[k % len(COLOURS)] for k in range(fit.n_sources)]
+        palettes = _SERIES_PALETTES if fit.dynamic else _PALETTES
+        hues = (colorsys.hsv_to_rgb(hue % 1, 1, 255) for hue in np.linspace(0.62, -0.17, n))
+        rainbow = ["#{:02x}{:02x}{:02x}".format(*map(round, colour)) for colour in hues]
+        palette = palettes[n - 1] if n <= len(palettes) else rainbow
+        places = fit.bands.wavelengths
+        centres = (np.arange(len(fit.mixing)) if places is None else places) @ fit.mixing
+        return [palette[rank] for rank in centres.argsort().argsort()]
 
 
 def _record(fit: Fit, source: int) -> dict[str, Any]:
-    return {"source": source, "method": fit.method, "mixing": fit.mixing, "offset": fit.offset}
+    made_by = {"method": fit.method, "settings": fit.settings, "inputs": fit.inputs}
+    numbers = {"mixing": fit.mixing, "offset": fit.offset}
+    return {"channel": fit.names[source], "source": source} | made_by | numbers

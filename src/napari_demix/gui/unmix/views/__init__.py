@@ -1,0 +1,1 @@
+"""The controls of the Unmix dock. They draw and emit signals, and decide nothing."""

@@ -1,0 +1,38 @@
+"""The controls that every run needs."""
+
+from qtpy.QtWidgets import QVBoxLayout, QWidget
+
+from napari_demix.gui.widgets import Choice, TickList, button, count_box, form, row, text_label
+from napari_demix.unmixing.subspace import MOST_SOURCES
+
+
+class InputView(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.open_button = button("Open image…", "Open image files with their scale and names")
+        self.load_button = button("Load fit…", "Unmix the ticked layers with a fit that you saved")
+        self.layers = TickList("Tick one layer with all channels, or one layer for each channel", 4)
+        self.preset = Choice(
+            "Fluorescence separates dyes by their spectra. A dynamic series separates tissues by "
+            "how they take up a contrast agent."
+        )
+        self.preset.offer([("Fluorescence", False), ("Dynamic series", True)], False)
+        self.axis = Choice("The axis along which the sources are mixed: channels or time")
+        self.region = Choice("Fit only the pixels in this Shapes or Labels layer")
+        self.draw_button = button("Draw", "Draw a region in the image, and fit only that")
+        self.invitation = text_label(
+            "Draw around the lesion, to keep moving organs out of the fit."
+        )
+        self.count = count_box(MOST_SOURCES, "How many dyes or tissue types to separate")
+
+        region = row(self.region, self.draw_button)
+        region.layout().setStretch(0, 1)
+        fields = form(("Kind", row(self.preset, self.axis)), ("Region", region))
+        fields.layout().addRow(self.invitation)
+        fields.layout().addRow("Sources", self.count)
+        fields.layout().setVerticalSpacing(4)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(4)
+        for widget in (row(self.open_button, self.load_button), self.layers, fields):
+            layout.addWidget(widget)

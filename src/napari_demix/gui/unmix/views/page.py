@@ -1,0 +1,57 @@
+"""How the parts of the Unmix dock are laid out."""
+
+from qtpy.QtWidgets import QApplication, QVBoxLayout, QWidget
+
+from napari_demix.gui.dialogs import Dialogs
+from napari_demix.gui.dock import RunPanel
+from napari_demix.gui.jobs import Jobs
+from napari_demix.gui.unmix.views.inputs import InputView
+from napari_demix.gui.unmix.views.options import OptionsView
+from napari_demix.gui.unmix.views.results import CheckView, EdgeView, KeepView, SourceView
+from napari_demix.gui.unmix.views.spectra import SpectraPlot
+from napari_demix.gui.widgets import Switch, Tabs, column
+
+
+class UnmixView(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.dialogs = Dialogs(self)
+        self.inputs, self.options = InputView(), OptionsView()
+        self.panel = RunPanel("Unmix", "Find the sources and add each as a layer")
+        self.stage = Switch(
+            ("Before", "Hide the results, to see the image as it was taken"),
+            ("After", "Show the unmixed layers"),
+        )
+        self.edges, self.sources = EdgeView(), SourceView()
+        self.check, self.keep = CheckView(), KeepView()
+        self.spectra = SpectraPlot()
+        self.tabs = Tabs()
+        for page, title, tip in (
+            (self.edges, "Edges", "See the pixels in their cone, and adjust it"),
+            (self.sources, "Sources", "Name the sources, pin them, or type the matrix"),
+            (self.check, "Check", "See how well the sources explain the image"),
+            (self.keep, "Reuse", "Save the fit or apply it to other images"),
+        ):
+            self.tabs.setTabToolTip(self.tabs.addTab(page, title), tip)
+        self.tabs.setCornerWidget(self.stage)
+        self.results = column(self.tabs, self.spectra)
+        self.results.layout().setStretch(0, 3)
+        self.results.layout().setStretch(1, 1)
+        self.results.hide()
+
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 4, 0)
+        layout.setSpacing(4)
+        for widget in (self.inputs, self.options, self.panel):
+            layout.addWidget(widget)
+        layout.addWidget(self.results, 1000)
+        layout.addStretch(1)
+
+    def copy_text(self, text: str) -> None:
+        QApplication.clipboard().setText(text)
+
+    def worker(self) -> Jobs:
+        """For quick jobs that need no progress bar, but whose errors must show."""
+        jobs = Jobs(self)
+        jobs.failed.connect(self.panel.complain)
+        return jobs

@@ -1,12 +1,11 @@
 """The sample fMRI study: resting-state networks in the MNI152 template that nilearn ships."""
 
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 
 from napari_demix.io import read_image
+from napari_demix.io.template import template_path
 from napari_demix.simulate.fmri import SimulatedStudy
 
 # Each network's nodes in the right hemisphere, as MNI x, y, z and radius in mm.
@@ -18,17 +17,13 @@ _NETWORKS = {
     "executive": [(42, 32, 28, 15), (34, 12, 54, 9), (40, -46, 48, 11)],
 }
 _LEFT_ANGULAR_GYRUS = (-48, -62, 32)
-_TEMPLATE = "datasets/data/mni_icbm152_t1_tal_nlin_sym_09a_converted.nii.gz"
 _STEP = 4
 
 
 @cache
 def sample_study(seed: int = 0) -> SimulatedStudy:
     """Ten controls, and ten patients with a weak left angular gyrus in the default mode network."""
-    # Importing nilearn to ask for its file would freeze the viewer for seconds.
-    package = find_spec("nilearn")
-    assert package is not None
-    template = read_image(Path(str(package.origin)).parent / _TEMPLATE)
+    template = read_image(template_path())
     assert template.affine is not None
     fine = np.ascontiguousarray(template.data[:196, :232, :188], np.float32)
     blocks = [size for side in fine.shape for size in (side // _STEP, _STEP)]

@@ -45,27 +45,28 @@ class TestResult:
         """Adjusted for the false discovery rate, by Benjamini and Hochberg."""
         from scipy.stats import false_discovery_control
 
-        adjusted = self.p.copy()
+        adjusted = self.p.copy(order="K")
         for family in self._families(adjusted):
             family[np.isfinite(family)] = false_discovery_control(family[np.isfinite(family)])
         return adjusted
 
     @cached_property
     def p_bonferroni(self) -> np.ndarray:
-        adjusted = self.p.copy()
+        adjusted = self.p.copy(order="K")
         for family in self._families(adjusted):
             np.minimum(family * np.isfinite(family).sum(), 1, out=family)
         return adjusted
 
-    def significant(self, level: float = 0.05, correction: str = "fdr") -> np.ndarray:
-        """z where p is below ``level``, and NaN elsewhere.
-
-        ``correction`` is ``"fdr"``, ``"bonferroni"``, ``"fwe"`` or ``"none"``.
-        """
+    def corrected(self, correction: str = "fdr") -> np.ndarray:
+        """The p-values under ``"fdr"``, ``"bonferroni"``, ``"fwe"`` or ``"none"``."""
         require_choice("correction", correction, ("fdr", "bonferroni", "fwe", "none"))
         if (p := getattr(self, "p" if correction == "none" else f"p_{correction}")) is None:
             raise InputError("This test was run without permutations, so it has no FWE p-values.")
-        return np.where(p < level, self.z, np.nan)
+        return p
+
+    def significant(self, level: float = 0.05, correction: str = "fdr") -> np.ndarray:
+        """z where the corrected p is below ``level``, and NaN elsewhere."""
+        return np.where(self.corrected(correction) < level, self.z, np.nan)
 
     def _families(self, values: np.ndarray) -> np.ndarray:
         return values if self.family == "component" else values[None]

@@ -1,0 +1,1 @@
+"""What the dock and the report show of a study."""

@@ -1,0 +1,35 @@
+"""Figures of a study in words."""
+
+import pandas as pd
+
+from napari_demix.api.studies.cost import Cost
+from napari_demix.group.cells import label
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def describe_scans(table: pd.DataFrame) -> str:
+    """How many scans a table with a row for each has, and who they are of."""
+    scans = counted(len(table), "scan")
+    if "subject" not in table:
+        return f"{scans}, each counted as another subject"
+    if (n_subjects := table["subject"].map(label).nunique()) == 1:
+        return f"{scans} of one subject, each counted as an independent run"
+    n_visits = table["visit"].nunique() if "visit" in table else 1
+    return f"{scans} of {n_subjects} subjects" + f" at {n_visits} visits" * (n_visits > 1)
+
+
+def describe_cost(cost: Cost) -> str:
+    """
+    >>> describe_cost(Cost(200, 2.34e9))
+    'A first run takes about 3 minutes and 2.3 GB of memory.'
+    """
+    if cost.seconds < 8:
+        time = "a few seconds"
+    elif cost.seconds < 55:
+        time = f"about {round(cost.seconds, -1):.0f} seconds"
+    else:
+        time = f"about {counted(round(cost.seconds / 60), 'minute')}"
+    return f"A first run takes {time} and {max(cost.n_bytes / 1e9, 0.1):.1f} GB of memory."

@@ -1,0 +1,1 @@
+"""Results for people to read: the HTML report, figures and the methods paragraph."""

@@ -81,9 +81,10 @@ def grouping(viewer, folder, study, q):
     study.covariates.assign(path=paths).to_csv(table, index=False)
     viewer.layers.clear()
     dock = viewer.window.dock_widgets[f"Group ICA ({PLUGIN})"]
-    dock.view.table.value = table
-    dock.view.formula.setText("group")
-    dock.view.count.setValue(q)
+    dock.controller.take([str(table)])
+    QTest.qWait(1000)
+    dock.controller.planning.formula.write("group")
+    dock.view.model.count.setValue(q)
     QTest.qWait(1000)
     mask = nifti.to_nifti(study.mask.astype(np.uint8), study.affine)
     options = "--formula", "group", "--components", q

@@ -1,18 +1,22 @@
-"""What the Group ICA dock does."""
+"""What the Group ICA dock does: its parts, and the order in which they show a study."""
 
-from pathlib import Path
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from napari.components import ViewerModel
 
-from napari_demix.api.studies.export import export_study
-from napari_demix.api.studies.group_ica import group_ica
-from napari_demix.api.studies.results import TestResult
+from napari_demix.api.studies.saved import SUFFIX
 from napari_demix.api.studies.study import Study
-from napari_demix.errors import InputError
-from napari_demix.gui.group.inputs import Inputs
-from napari_demix.gui.group.maps import LEVEL, StudyLayers
-from napari_demix.progress import Progress
+from napari_demix.api.studies.viewing.wording import counted
+from napari_demix.gui.group.components import Components
+from napari_demix.gui.group.exploring import Exploring
+from napari_demix.gui.group.keeping import Keeping
+from napari_demix.gui.group.maps import StudyLayers
+from napari_demix.gui.group.planning import Planning
+from napari_demix.gui.group.questions import Questions
+from napari_demix.gui.group.running import Outcome, Running
+from napari_demix.gui.group.shown import Shown
+from napari_demix.gui.group.significance import Significance
 
 if TYPE_CHECKING:
     from napari_demix.gui.group.view import GroupView
@@ -20,89 +24,64 @@ if TYPE_CHECKING:
 
 class GroupController:
     def __init__(self, viewer: ViewerModel, view: "GroupView") -> None:
-        self._view = view
-        self._inputs, self._layers = Inputs(viewer, view), StudyLayers(viewer)
-        self.study: Study | None = None
-        self.results: list[TestResult] = []
-        view.panel.run_button.clicked.connect(self.run)
-        view.term.currentIndexChanged.connect(self._choose_term)
-        view.component.currentIndexChanged.connect(self._draw)
-        view.export_button.clicked.connect(self._export)
-        view.lookups.failed.connect(view.panel.complain)
+        self._viewer, self._view = viewer, view
+        self.shown, self.layers = shown, layers = Shown(view), StudyLayers(viewer)
+        self.planning = Planning(viewer, view)
+        self._running = Running(view, self.planning, shown, layers, self._show)
+        self._components = Components(view, shown, layers)
+        self._questions = Questions(view.effects, shown)
+        self._significance = Significance(view.effects, shown, layers, self._questions)
+        self._exploring = Exploring(viewer, view, shown, layers)
+        self._keeping = Keeping(view, shown, layers, self._questions)
+        view.dropped.connect(self.take)
+        view.study.open_study.clicked.connect(self._ask_for_study)
+        view.tabs.currentChanged.connect(self._follow_tab)
+
+    @property
+    def study(self) -> Study | None:
+        return self.shown.study if self.shown.is_open else None
+
+    def take(self, paths: list[str]) -> None:
+        """Scans, folders, a table, or a saved study."""
+        if len(paths) == 1 and paths[0].endswith(SUFFIX):
+            self._running.open(paths[0])
+        else:
+            self.planning.scans.take(paths)
 
     def run(self) -> None:
-        """Start the analysis. It holds on to the scans' data, so their layers may be removed."""
-        panel, scan_layers = self._view.panel, self._inputs.layers
-        try:
-            arguments = self._inputs.arguments()
-        except InputError as error:
-            panel.complain(str(error))
-            return
+        self._running.run()
 
-        def work(progress: Progress) -> tuple[Study, list[TestResult]]:
-            study = group_ica(**arguments, progress=progress, warn=False)
-            results = [study.test(term, progress=progress) for term in study.terms]
-            for result in results:
-                result.significant()  # so that the correction, too, is computed off the GUI thread
-            return study, results
+    def _ask_for_study(self) -> None:
+        if path := self._view.dialogs.file("Open a saved study", f"Study (*{SUFFIX})"):
+            self._running.open(path)
 
-        def done(result: tuple[Study, list[TestResult]]) -> None:
-            for layer in scan_layers:
-                layer.visible = False
-            self._show(*result)
+    def _show(self, outcome: Outcome) -> Iterator[None]:
+        """In steps, between which the GUI has its turn, though the results' tabs are locked."""
+        view, study = self._view, outcome.study
+        view.allow_results(False)
+        self.shown.close()
+        yield from self.layers.clear()
+        self.shown.open(study, outcome.overview, outcome.component)
+        yield from self._exploring.open()
+        self._components.open()
+        yield
+        self._components.draw()
+        yield
+        self._questions.reset(outcome.finding)
+        self._components.offer_pairs()
+        self._exploring.follow_question()
+        yield
+        yield from self._significance.open()
+        view.model.trace.follow(study.trace)
+        view.allow_results(True)
+        view.tabs.setCurrentWidget(view.effects if study.terms else view.components)
+        size = f"{counted(study.n_components, 'component')} in {counted(len(study.scans), 'scan')}"
+        view.panel.say(" ".join([f"{size} of {study.mask.sum():,} voxels.", *study.notes]))
 
-        panel.show_progress("Starting", 0)
-        panel.jobs.start(work, done)
-
-    def _show(self, study: Study, results: list[TestResult]) -> None:
-        self.study, self.results = study, results
-        self._layers.clear()
-        self._view.term.offer([(result.name, result) for result in results], None)
-        self._view.show_term(bool(results))
-        self._view.results.show()
-        size = f"{study.n_components} components in {len(study.scans)} scans"
-        self._view.panel.say(" ".join([f"{size} of {study.mask.sum():,} voxels.", *study.notes]))
-        self._choose_term()
-
-    def _counts(self) -> list[int]:
-        """The significant voxels of each component, or nothing without covariates."""
-        result = self._view.term.value
-        return [] if result is None else (result.p_fdr < LEVEL).sum(axis=(1, 2, 3)).tolist()
-
-    def _choose_term(self) -> None:
-        assert self.study is not None
-        counts = self._counts() or [0] * self.study.n_components
-        labels = [f"{k + 1}" + f" ({n:,} significant)" * bool(n) for k, n in enumerate(counts)]
-        best = counts.index(max(counts)) if any(counts) else self._view.component.value
-        self._view.component.offer(list(zip(labels, range(len(labels)), strict=True)), best)
-        self._draw()
-
-    def _draw(self) -> None:
-        assert self.study is not None
-        result, component = self._view.term.value, self._view.component.value
-        self._layers.show(self.study, result, component)
-        lines = [f"Green: the network, in {self.study.units}. Left is left."]
-        if result is not None:
-            counts, where = (
-                self._counts(),
-                f"a false discovery rate of {LEVEL:g} over all components",
-            )
-            if counts[component]:
-                sign = "Warm" if result.effect is None else "Warm is positive, cold negative"
-                lines += [
-                    f"{counts[component]:,} voxels pass {where}.",
-                    f"{sign}: {result.meaning}.",
-                ]
-            else:
-                lines.append(f"No voxel{' of this component' * any(counts)} passes {where}.")
-        self._view.summary.setText("\n".join(lines))
-
-    def _export(self) -> None:
-        study, results, panel = self.study, self.results, self._view.panel
-        if study is None or panel.jobs.busy or not (folder := self._view.ask_for_folder()):
-            return
-        panel.show_progress("Writing maps", 0)
-        panel.jobs.start(
-            lambda _: export_study(study, results, Path(folder)),
-            lambda paths: panel.say(f"Wrote {len(paths)} files to {folder}."),
-        )
+    def _follow_tab(self) -> None:
+        view, page = self._view, self._view.tabs.currentWidget()
+        if page in (view.components, view.effects):
+            self.layers.remove("preview", "mask")
+            self.layers.lead_with("significance" if page is view.effects else "network")
+        elif page is view.saving:
+            self._keeping.describe()

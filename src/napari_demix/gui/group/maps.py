@@ -1,35 +1,21 @@
 """The layers of a study: one component's maps over an underlay."""
 
+import re
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
 from napari.utils import Colormap
 
-from napari_demix.api.studies.results import TestResult
-from napari_demix.api.studies.study import Study
+from napari_demix.api.studies.viewing.pictures import NETWORK, Overlay
+from napari_demix.api.studies.viewing.space import Underlay
 from napari_demix.gui.geometry import placed
 from napari_demix.gui.outputs import Outputs
 from napari_demix.io import Image
 
-LEVEL = 0.05
-
-_NETWORK = Colormap(
-    [
-        (0.8, 0.5, 1, 1),
-        (0.5, 0.2, 0.8, 0),
-        (0, 0.5, 0.2, 0),
-        (0, 0.7, 0.25, 0.75),
-        (0.5, 1, 0.5, 1),
-    ],
-    controls=[0, 0.4, 0.6, 0.75, 1],
-    name="demix network",
-)
-_SIGNED = Colormap(
-    [(0.4, 1, 1, 1), (0, 0.25, 1, 1), (0.15, 0.15, 0.15, 1), (1, 0.1, 0, 1), (1, 1, 0.2, 1)],
-    controls=[0, 0.3, 0.5, 0.7, 1],
-    name="demix signed",
-)
+_KEYS = ("underlay", "network", "effect", "significance", "preview", "mask")
 
 
 class StudyLayers:
@@ -37,38 +23,93 @@ class StudyLayers:
 
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer, self._outputs = viewer, Outputs(viewer)
+        self.underlay: Underlay | None = None
+        self.overlays: dict[str, tuple[str, Overlay]] = {}
+        """By key, each map's name and values."""
+        self._leading = "network"
 
-    def clear(self) -> None:
-        self._outputs.keep_only([])
+    def get(self, key: str) -> Any:
+        return self._outputs.get(key)
 
-    def show(self, study: Study, result: TestResult | None, component: int) -> None:
-        """Show one component, and move to its peak."""
-        number = f"component {component + 1}"
-        network = np.where(study.mask, study.population[component], np.nan)
-        maps: dict[str, tuple[str, np.ndarray, dict[str, Any]]] = {
-            "population": (f"{number} population", network, {"colormap": _NETWORK})
-        }
-        focus = network
-        if result is not None:
-            if result.effect is not None:
-                look = {"colormap": _SIGNED, "visible": False}
-                maps["effect"] = f"{number} effect of {result.name}", result.effect[component], look
-            z = result.significant(LEVEL)[component]
-            name = f"{number} z of {result.name}, FDR < {LEVEL:g}"
-            maps["significance"] = name, z, {"colormap": _SIGNED}
-            focus = np.abs(z) if np.isfinite(z).any() else network
-        self._outputs.keep_only(["underlay", *maps])
-        if self._outputs.get("underlay") is None:
-            top = 1.4 * np.percentile(study.mean_image[study.mask], 99)
-            self._put(study, "underlay", "mean image", study.mean_image, contrast_limits=(0, top))
-        for key, (name, values, look) in maps.items():
-            limit = float(np.nan_to_num(np.abs(values)).max()) or 1.0
-            self._put(study, key, name, values, contrast_limits=(-limit, limit), **look)
-        data, geometry = placed(Image(np.nan_to_num(focus), "XYZ", affine=study.affine))
-        peak = np.unravel_index(data.argmax(), data.shape)
-        point = geometry["translate"] + np.multiply(peak, geometry["scale"])
-        self._viewer.dims.set_point(range(self._viewer.dims.ndim)[-3:], point)
+    def are_shown(self) -> bool:
+        return any(self.get(key) is not None for key in _KEYS)
 
-    def _put(self, study: Study, key: str, name: str, values: np.ndarray, **look: Any) -> None:
-        data, arguments = placed(Image(values, "XYZ", affine=study.affine, name=name))
-        self._outputs.put(key, data, **arguments, **look)
+    def remove(self, *keys: str) -> None:
+        self._outputs.keep_only([key for key in _KEYS if key not in keys])
+        self.overlays = {key: one for key, one in self.overlays.items() if key not in keys}
+
+    def clear(self) -> Iterator[None]:
+        for key in reversed(_KEYS):
+            self.remove(key)
+            yield
+
+    def visible(self, units: str) -> list[tuple[str, Overlay]]:
+        """The maps that are switched on, lowest first, labelled, with the limits they have now."""
+        maps = []
+        for key in _KEYS:
+            if key in self.overlays and (layer := self.get(key)) is not None and layer.visible:
+                name, overlay = self.overlays[key]
+                has_units = key != "significance" and not name.endswith(": membership")
+                limit = max(map(abs, layer.contrast_limits))
+                maps.append((name + f", {units}" * has_units, replace(overlay, limit=limit)))
+        return maps
+
+    def put_underlay(self, underlay: Underlay) -> None:
+        """Below the maps. It is made anew, since its grid may differ."""
+        self.remove("underlay")
+        self.underlay = underlay
+        self._put("underlay", underlay.name, underlay, contrast_limits=underlay.limits)
+
+    def put_preview(self, mean_image: Underlay, mask: np.ndarray) -> None:
+        """A mask on the image's grid, over everything else."""
+        self.remove("preview", "mask")
+        self._put("preview", "mean image (preview)", mean_image, contrast_limits=mean_image.limits)
+        inside = replace(mean_image, values=np.where(mask > 0, np.float32(1), np.nan))
+        look = {"colormap": "bop orange", "opacity": 0.4, "contrast_limits": (0, 1)}
+        self._put("mask", "mask (preview)", inside, **look)
+
+    def put(self, key: str, name: str, overlay: Overlay) -> None:
+        self.overlays[key], look = (name, overlay), {}
+        if is_new := self.get(key) is None:
+            title = "demix network" if overlay.colours is NETWORK else "demix signed"
+            colours = Colormap([*overlay.colours.values()], controls=[*overlay.colours], name=title)
+            look = {"colormap": colours, "visible": key != "effect"}
+        self._put(key, name, overlay, contrast_limits=(-overlay.limit, overlay.limit), **look)
+        if is_new:
+            self.lead_with(self._leading)
+
+    def blank(self, key: str) -> None:
+        """Empty a layer whose map is out of date, and keep its place and settings."""
+        if key in self.overlays and self.get(key) is not None:
+            overlay = self.overlays[key][1]
+            nothing = np.broadcast_to(np.float32(np.nan), overlay.values.shape)
+            self.put(key, f"{key}: not tested", replace(overlay, values=nothing))
+        self.overlays.pop(key, None)
+
+    def lead_with(self, key: str) -> None:
+        """Give the colour bar to the network or the significance map, and let nothing cover it."""
+        self._leading = key
+        network, significance = self.get("network"), self.get("significance")
+        if significance is not None:
+            significance.visible = significance.colorbar.visible = key == "significance"
+        if network is not None:
+            network.colorbar.visible = key == "network" or significance is None
+
+    def _put(self, key: str, name: str, volume: Overlay | Underlay, **look: Any) -> None:
+        """A new layer goes below those of later keys."""
+        image = Image(volume.values, "XYZ", affine=volume.affine, name=_plain(name))
+        (data, arguments), layers = placed(image), self._viewer.layers
+        is_new, selected = self.get(key) is None, layers.selection.active
+        layer = self._outputs.put(key, data, **arguments, **look)
+        later = [self.get(one) for one in _KEYS[_KEYS.index(key) + 1 :]] if is_new else []
+        if above := [layers.index(one) for one in later if one is not None]:
+            layers.move(layers.index(layer), min(above))
+            layers.selection.active = selected
+
+
+def _plain(name: str) -> str:
+    """napari shows a layer's name in tooltips, where Qt would take a tag for markup.
+
+    An invisible word joiner makes it no tag.
+    """
+    return re.sub(r"<(?! )|&(?=lt;)", "\\g<0>\N{WORD JOINER}", name)

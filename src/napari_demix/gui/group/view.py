@@ -1,86 +1,90 @@
-"""The controls of the Group ICA dock."""
+"""The tabs of the Group ICA dock, and the controls that stay below them."""
 
-from magicgui.widgets import FileEdit
-from qtpy.QtWidgets import QFileDialog, QFormLayout, QGroupBox, QLineEdit, QVBoxLayout, QWidget
+from collections.abc import Callable
+from typing import Any
 
+from qtpy.QtCore import Signal
+from qtpy.QtGui import QDragEnterEvent, QDropEvent
+from qtpy.QtWidgets import QTabWidget, QVBoxLayout, QWidget
+from superqt.utils import signals_blocked
+
+from napari_demix.gui.dialogs import Dialogs
 from napari_demix.gui.dock import RunPanel
-from napari_demix.gui.jobs import Jobs
-from napari_demix.gui.widgets import (
-    Choice,
-    TickList,
-    button,
-    count_box,
-    row,
-    show_field,
-    text_label,
-)
-
-_VOLUMES = "NIfTI or Analyze (*.nii *.nii.gz *.hdr)"
+from napari_demix.gui.group.navigation import PLANES
+from napari_demix.gui.group.views.charts import Trace
+from napari_demix.gui.group.views.components import ComponentsPage
+from napari_demix.gui.group.views.controls import problem_label, show_text
+from napari_demix.gui.group.views.effects import EffectsPage
+from napari_demix.gui.group.views.model import ModelPage
+from napari_demix.gui.group.views.saving import SavePage
+from napari_demix.gui.group.views.study import StudyPage
+from napari_demix.gui.widgets import Choice, row
+from napari_demix.progress import Progress
 
 
 class GroupView(QWidget):
+    dropped = Signal(list)
+
     def __init__(self) -> None:
         super().__init__()
-        self.scans_label = text_label()
-        self.add_button = button("Add files…", "Add 4D scans that are registered to one template")
-        self.scans = TickList("The scans of the study: files, and the 4D layers that are open", 6)
-        self.table = FileEdit(
-            filter="Tables (*.csv *.tsv *.txt *.xlsx)",
-            tooltip="A row for each scan. A 'path' column names the scans; 'subject' and 'visit' "
-            "columns mark repeated scans; the other columns are covariates.",
-        )
-        self.table.choose_btn.text = "Choose…"
-        self.table.line_edit.min_width = 80
-        self.formula = QLineEdit()
-        self.formula.setToolTip("The covariates to model, such as: group * visit + age")
-        self.mask_choice = Choice(
-            "The voxels to analyse. Automatic takes those with signal in every scan."
-        )
-        self.mask_button = button("Choose…", "Take the mask from a file")
-        self.count = count_box(200, "How many networks to look for")
+        self.dialogs = Dialogs(self)
+        self.study, self.model = StudyPage(), ModelPage()
+        self.components, self.effects, self.saving = ComponentsPage(), EffectsPage(), SavePage()
+        self.tabs = QTabWidget(documentMode=True)
+        self.tabs.tabBar().setDrawBase(False)
+        for page, name, tip in (
+            (self.study, "Study", "The scans and their covariates"),
+            (self.model, "Model", "What is modelled, the mask, and the number of components"),
+            (self.components, "Components", "After a run: the networks and their time courses"),
+            (self.effects, "Effects", "After a run: significance maps, clusters and plots"),
+            (self.saving, "Save", "After a run: the study, a report, figures, maps and tables"),
+        ):
+            self.tabs.setTabToolTip(self.tabs.addTab(page, name), tip)
+        self.plane = Choice("The plane of the slice. Letters in the image mark its sides.")
+        self.plane.offer([(name, name) for name in PLANES], None)
+        self.underlay = Choice("The grey image under the maps. It must be in the scans' space.")
+        self._looking = row(self.plane, self.underlay)
+        self.trace = Trace()
+        self.trace.hide()
         self.panel = RunPanel("Run", "Find the networks, and test the covariates in each")
-
-        self.lookups = Jobs(self)
-
-        self.term = Choice("The covariate whose effect is shown")
-        self.component = Choice("The network that is shown")
-        self.summary = text_label()
-        self.export_button = button("Export maps…", "Write all maps as NIfTI files into a folder")
-        self.results = QGroupBox("Results")
-        self._results = QFormLayout(self.results)
-        self._results.addRow("Effect of", self.term)
-        self._results.addRow("Component", self.component)
-        self._results.addRow(self.summary)
-        self._results.addRow(self.export_button)
-        self.results.hide()
-
-        form = QFormLayout()
-        form.addRow("Covariates", self.table.native)
-        form.addRow("Formula", self.formula)
-        form.addRow("Mask", row(self.mask_choice, self.mask_button))
-        form.addRow("Components", self.count)
-        self.mask_choice.parentWidget().layout().setStretch(0, 1)
+        self.busy_note = problem_label()
+        self.panel.jobs.idle.connect(self.busy_note.hide)
         layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(row(self.scans_label, self.add_button))
-        layout.addWidget(self.scans)
-        layout.addLayout(form)
-        layout.addWidget(self.panel)
-        layout.addWidget(self.results)
-        layout.addStretch()
+        layout.setContentsMargins(0, 0, 4, 0)
+        layout.addWidget(self.tabs, stretch=1)
+        for widget in (self._looking, self.trace, self.panel, self.busy_note):
+            layout.addWidget(widget)
+        self.setAcceptDrops(True)
+        self.allow_results(False)
+        self.tabs.currentChanged.connect(self._fit_to_tab)
 
-    def show_term(self, has_terms: bool) -> None:
-        show_field(self.term, has_terms)
+    def allow_results(self, are_there: bool) -> None:
+        for index in range(2, self.tabs.count()):
+            self.tabs.setTabEnabled(index, are_there)
+        self._fit_to_tab()
 
-    def show_hints(self, table: str, formula: str) -> None:
-        self.table.line_edit.native.setPlaceholderText(table)
-        self.formula.setPlaceholderText(formula)
+    def show_plane(self, plane: str) -> None:
+        with signals_blocked(self.plane):
+            self.plane.setCurrentText(plane)
 
-    def ask_for_scans(self) -> list[str]:
-        return QFileDialog.getOpenFileNames(self, "Add scans", "", _VOLUMES)[0]
+    def start(
+        self, stage: str, work: Callable[[Progress], Any], done: Callable[[Any], Any]
+    ) -> None:
+        """Start a job in the panel, unless that would end one that is running."""
+        if self.panel.jobs.busy:
+            show_text(self.busy_note, "Wait until this is done, or cancel it, and then try again.")
+        else:
+            self.panel.show_progress(stage, 0)
+            self.panel.jobs.start(work, done)
 
-    def ask_for_mask(self) -> str:
-        return QFileDialog.getOpenFileName(self, "Choose a mask", "", _VOLUMES)[0]
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        urls = event.mimeData().urls()
+        if urls and all(url.isLocalFile() for url in urls):
+            event.acceptProposedAction()
 
-    def ask_for_folder(self) -> str:
-        return QFileDialog.getExistingDirectory(self, "Export the maps into")
+    def dropEvent(self, event: QDropEvent) -> None:
+        event.acceptProposedAction()
+        self.dropped.emit([url.toLocalFile() for url in event.mimeData().urls()])
+
+    def _fit_to_tab(self) -> None:
+        self._looking.setVisible(self.tabs.currentIndex() >= 2)

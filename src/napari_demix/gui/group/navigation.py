@@ -1,0 +1,107 @@
+"""Where the viewer looks: the plane, the selected voxel, and which side is which."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+from weakref import WeakMethod
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.components.overlays import TextOverlay
+
+PLANES = {"Axial": (0, 1, 2), "Coronal": (1, 0, 2), "Sagittal": (2, 0, 1)}
+"""The order of a layer's axes (z, y, x)."""
+
+_ENDS = ("IS", "PA", "LR")
+_SIDES = ("middle_left", "middle_right", "top_center")
+
+
+class Navigation:
+    """Places are (x, y, z) in mm. Letters mark the sides for as long as ``is_wanted()``."""
+
+    def __init__(
+        self, viewer: ViewerModel, is_wanted: Callable[[], bool], on_click: Callable[[Any], None]
+    ) -> None:
+        self._viewer, self._is_wanted, self._on_click = viewer, is_wanted, on_click
+        self._marker: Any = None
+        for event in (
+            viewer.dims.events.order,
+            viewer.dims.events.ndisplay,
+            viewer.scene.camera.events.orientation,
+            viewer.layers.events.removed,
+        ):
+            event.connect(self.mark_sides)
+        viewer.mouse_drag_callbacks.append(_click_callback(WeakMethod(self._click)))
+
+    @property
+    def plane(self) -> str:
+        across = self._viewer.dims.order[-3:][0] - self._viewer.dims.ndim + 3
+        return list(PLANES)[min(max(across, 0), 2)]
+
+    def turn(self, plane: str) -> None:
+        extra = self._viewer.dims.ndim - 3
+        if extra >= 0:
+            self._viewer.dims.order = (*range(extra), *(axis + extra for axis in PLANES[plane]))
+
+    def go_to(self, place: np.ndarray) -> None:
+        dims = self._viewer.dims
+        if dims.ndim >= 3:
+            dims.point = (*dims.point[:-3], *place[::-1].tolist())
+
+    def ring(self, place: np.ndarray, steps: np.ndarray) -> None:
+        """Mark the selected voxel. ``steps`` are the maps' own, so that the sliders keep theirs."""
+        layers, point = self._viewer.layers, (place / steps)[None, ::-1]
+        if self._marker in layers:
+            self._marker.data = point
+            return
+        selected = layers.selection.active
+        self._marker = self._viewer.add_points(
+            point,
+            name="selected voxel",
+            scale=steps[::-1],
+            size=6 / steps[0] + 1,
+            face_color="transparent",
+            border_color="white",
+            border_width=0.12,
+            blending="translucent_no_depth",
+            units=("mm",) * 3,
+            axis_labels=("z", "y", "x"),
+        )
+        layers.selection.active = selected
+
+    def remove_ring(self) -> None:
+        if self._marker in self._viewer.layers:
+            self._viewer.layers.remove(self._marker)
+
+    def mark_sides(self) -> None:
+        dims, overlays = self._viewer.dims, self._viewer.canvas.overlays
+        axes = [axis - dims.ndim + 3 for axis in dims.displayed]
+        letters = ["", "", ""]
+        if self._is_wanted() and len(axes) == 2 and min(axes) >= 0:
+            vertical, horizontal = self._viewer.scene.camera.orientation2d
+            letters[:2] = _ENDS[axes[1]][:: 1 if horizontal == "right" else -1]
+            letters[2] = _ENDS[axes[0]][vertical == "up"]
+        for side, letter in zip(_SIDES, letters, strict=True):
+            if (key := f"demix_{side}") in overlays:
+                overlays[key].update({"text": letter, "visible": bool(letter)})
+            elif letter:
+                overlays[key] = TextOverlay(text=letter, position=side, font_size=14, visible=True)
+
+    def _click(self, position: Any) -> None:
+        active = self._viewer.layers.selection.active
+        is_editing = active is not None and active.mode != "pan_zoom"
+        if self._is_wanted() and self._viewer.dims.ndisplay == 2 and not is_editing:
+            self._on_click(np.array(position[::-1][:3]))
+
+
+def _click_callback(clicked: WeakMethod) -> Callable[[Any, Any], Iterator[None]]:
+    """The viewer holds its mouse callbacks for good, so this one does not hold the dock."""
+
+    def callback(_: Any, event: Any) -> Iterator[None]:
+        start, position, is_left = np.array(event.pos), event.position, event.button == 1
+        yield
+        while event.type == "mouse_move":
+            yield
+        if is_left and np.abs(event.pos - start).max() <= 3 and (click := clicked()) is not None:
+            click(position)
+
+    return callback

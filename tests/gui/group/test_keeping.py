@@ -1,0 +1,102 @@
+"""Saving, reopening and exporting, also with names that could pass for markup."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QApplication, QLabel, QWidget
+from skimage.io import imread
+
+
+def test_a_study_reopens_and_takes_a_new_model_without_its_scans(user, study_folder, tmp_path):
+    scans = shutil.copytree(study_folder, tmp_path / "scans")
+    user.drop(scans)
+    user.type(user.view.model.count, "3")
+    first = user.run()
+    user.type(user.view.components.name, "left")
+    layer = user.layer("significance").data
+    user.click(user.view.saving.study, path := tmp_path / "mine.demix-study")
+    shutil.rmtree(scans)
+    user.click(user.view.study.clear)
+    user.type(user.view.model.count, "5")
+    user.viewer.layers.clear()
+
+    user.click(user.view.study.open_study, path)
+    assert user.study is not first
+    assert (user.study.names, user.view.model.count.value()) == (first.names, 3)
+    np.testing.assert_array_equal(user.layer("significance").data, layer)
+    assert not user.view.study.problems.text()
+    user.click_cell(user.view.model.interactions, 0)
+    assert user.run().terms == ("group", "age", "group:age")
+    assert user.study.names == first.names
+    user.click_cell(user.view.study.table, 0, box=True)
+    user.run()
+    assert "sub-" in user.message
+    assert len(user.study.scans) == 16
+
+    path.write_bytes(path.read_bytes()[:999])
+    user.drop(path)
+    assert "mine.demix-study" in user.message
+
+
+def test_report_figure_and_export_follow_the_screen(user, study_folder, tmp_path):
+    page, effects = user.view.saving, user.view.effects
+    user.run(study_folder)
+    user.choose(effects.correction, "Bonferroni")
+    user.type(effects.level.box, "0.03")
+    user.unfold(page.methods_section)
+    user.click(page.copy)
+    paragraph = QApplication.clipboard().text()
+    assert "p < 0.03, corrected for family-wise error (Bonferroni)" in paragraph
+    user.click(page.report, tmp_path / "report.html")
+    text = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Bonferroni p &lt; 0.03" in text
+    assert f"<td>{user.cells(effects.clusters)['peak z'][0]}</td>" in text
+    user.click(page.figure, tmp_path / "figure.png")
+    assert imread(tmp_path / "figure.png").shape[1] == 2100
+
+    user.click(page.export, out := tmp_path / "out")
+    assert (out / "methods.txt").read_text(encoding="utf-8").strip() == paragraph
+    sizes = pd.read_csv(out / "clusters.csv").query("test == 'group'")["voxels"]
+    assert sizes.sum() == np.isfinite(user.layer("significance").data).sum()
+    before = {path: path.read_bytes() for path in out.iterdir()}
+    user.click(page.export, out)
+    assert "exists already" in user.message
+    assert before == {path: path.read_bytes() for path in out.iterdir()}
+
+
+def test_text_stays_text(user, planted, write_study, tmp_path):
+    column, levels = "<b>`it's` $\\x$ &c", ['=SUM(1) "a"]', "<i>../$\\y$"]
+    (folder := tmp_path / "in").mkdir()
+    table = write_study(folder, planted, name="<u>{subject}.nii").drop(columns=["group", "age"])
+    table.assign(**{column: levels * 8}).to_csv(folder / "study.csv", index=False)
+    user.drop(folder)
+    user.choose(user.view.model.covariates.cellWidget(0, 2), levels[0])
+    assert user.run().design.cells.levels(column) == levels
+    user.type(user.view.components.name, "<h1>=cmd()</h1>")
+    user.choose(user.view.components.kind, "Subgroup")
+    user.unfold(user.view.effects.builder)
+    user.click(user.view.effects.compare)
+    assert user.view.effects.clusters.isVisible()
+
+    axis = user.view.effects.plot.axes.getAxis("bottom")
+    assert column in axis.label.toPlainText()
+    for layer in user.viewer.layers:
+        assert not Qt.mightBeRichText(layer.get_source_str())
+    for label in user.dock.findChildren(QLabel):
+        assert label.textFormat() == Qt.TextFormat.PlainText or "<" not in label.text()
+    items = user.view.study.table.item(0, 0), user.view.model.covariates.item(0, 0)
+    for one in (*user.dock.findChildren(QWidget), *items, user.view.components.gallery.item(0)):
+        assert not any(tag in one.toolTip() for tag in ("<b>", "<i>", "<u>", "<h1>"))
+
+    for button, name in (("report", "r.html"), ("figure", "f.svg"), ("export", "out")):
+        user.click(getattr(user.view.saving, button), tmp_path / name)
+        assert user.message.startswith("Wrote")
+    report = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert not any(tag in report for tag in ("<b>", "<i>", "<u>", "<h1>="))
+    assert "&lt;h1&gt;=cmd()" in report
+    assert {path.name for path in tmp_path.iterdir()} == {"in", "r.html", "f.svg", "out"}
+    for path in (tmp_path / "out").glob("*.csv"):
+        cells = pd.read_csv(path, dtype=str, header=None).fillna("").to_numpy().ravel()
+        assert not any(cell.startswith("=") for cell in cells)

@@ -37,7 +37,7 @@ def write_archive(path: PathLike, kind: str, content: dict[str, Any], overwrite:
             text = json.dumps(document, default=encode, allow_nan=False, indent=1)
             archive.writestr(_DOCUMENT, text)
 
-    if overwrite and path.exists() and not zipfile.is_zipfile(path):
+    if overwrite and path.exists() and not _is_ours(path):
         raise InputError(f"{path} is no saved {kind}, so it is not replaced. Choose another name.")
     return write_files(path.parent, {path.name: write}, overwrite)[0]
 
@@ -57,9 +57,18 @@ def read_archive(path: PathLike, kind: str) -> dict[str, Any]:
                 if list(value) != [_ARRAY]:
                     return value
                 with archive.open(value[_ARRAY]) as member:
-                    return np.lib.format.read_array(member, allow_pickle=False)
+                    array = np.lib.format.read_array(member, allow_pickle=False)
+                    member.read()  # the checksum is tested at the end
+                return array
 
             return json.loads(text, object_hook=decode)
+
+
+def _is_ours(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return _DOCUMENT in archive.namelist()
 
 
 def _require_known(document: dict[str, Any], kind: str, path: Path) -> None:

@@ -14,6 +14,7 @@ from napari_demix.io import Image, read_image, stack
 from napari_demix.io.image import arranged, other_axes, reoriented
 
 _MOST_GUESSED_CHANNELS = 64
+_JOINING = "Give separate channels as one list, or on the command line with --as-channels."
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,6 +158,10 @@ def likely_axis(axes: str, shape: tuple[int, ...]) -> int | None:
             if axes[axis] == letter:
                 return axis
     unknown = [axis for axis in long if axes[axis] not in "ZYX"]
+    # A plain TIFF calls its last axis X, even if that is where the channels were put.
+    is_narrow = axes == "QYX" and 1 < shape[2] <= min(_MOST_GUESSED_CHANNELS, min(shape[:2]) / 2)
+    if is_narrow:
+        return 2 if shape[0] == shape[1] else None
     if "X" in axes:
         return unknown[0] if len(unknown) == 1 else None
     fitting = []
@@ -202,7 +207,7 @@ def _axis(image: Image, asked: int | str | None) -> int:
         if (axis := likely_axis(axes, shape)) is not None:
             return axis
         if sum(size > 1 for size in shape) <= 2:
-            raise InputError(f"{described}: one channel. Unmixing needs at least two.")
+            raise InputError(f"{described}: one channel. Unmixing needs at least two. {_JOINING}")
         raise InputError(f"{described}. Say which is the channel axis: it is not clear.")
     if isinstance(asked, str) and len(asked) == 1 and axes.count(asked.upper()) == 1:
         return axes.index(asked.upper())

@@ -76,6 +76,8 @@ def sources_image(fit: "Fit", progress: Progress) -> Image:
     names = (*fit.names, *passed.values())
     others = [index for index in range(image.data.ndim) if index != axis]
     axes = "".join(image.axes[index] for index in others).replace("C", "Q")
+    if image.affine is None and fit.channels.letter in "XY":  # the letters were wrong, then
+        axes = axes.replace("X", "Q").replace("Y", "Q")
     scale, units = [image.scale[i] for i in others], [image.units[i] for i in others]
     times = image.times if "T" in axes else None
     layout: dict[str, Any] = {"axes": "C" + axes, "scale": (1.0, *scale), "units": (None, *units)}

@@ -1,0 +1,105 @@
+"""Print how quickly the Unmix dock answers, for docs/benchmarks.md.
+
+python tests/benchmarks/unmix_dock.py    (under xvfb-run, if there is no display)
+"""
+
+import os
+import tempfile
+import time
+
+import numpy as np
+import pandas as pd
+from qtpy.QtCore import QEventLoop, QPointF, Qt, QTimer
+from qtpy.QtTest import QTest
+from tables import show
+
+from napari_demix.gui.jobs import Jobs
+from napari_demix.gui.launch import PLUGIN, open_viewer
+from napari_demix.simulate.mixture import detect, texture
+
+
+class Clock:
+    """Seconds, less those that the canvas spends painting."""
+
+    def __init__(self, viewer):
+        self._painting = self._began = 0.0
+        events = viewer.window._qt_viewer.canvas._scene_canvas.events
+        events.draw.connect(self._begin, position="first")
+        events.draw.connect(self._end, position="last")
+
+    def __call__(self):
+        return time.perf_counter() - self._painting
+
+    def _begin(self, _):
+        self._began = time.perf_counter()
+
+    def _end(self, _):
+        from vispy import gloo
+
+        gloo.finish()
+        self._painting += time.perf_counter() - self._began
+
+
+def until_idle(dock, clock):
+    """Run the event loop until the dock has no job; return the longest time without a turn."""
+    loop, ticks = QEventLoop(), [clock()]
+
+    def tick():
+        ticks.append(clock())
+        if not any(jobs.busy for jobs in dock.findChildren(Jobs)):
+            loop.quit()
+
+    timer = QTimer(interval=1, timeout=tick)
+    timer.start()
+    loop.exec()
+    return np.diff(ticks).max()
+
+
+def image(n, planes, size):
+    rng = np.random.default_rng(size)
+    sources = np.stack([np.maximum(texture((size, size), 5, rng) - 0.5, 0) for _ in range(n)])
+    mixing = np.exp(-np.abs(np.arange(n)[:, None] - np.arange(n)))
+    plane = detect(np.tensordot(mixing, 300 * sources, 1), rng, offset=100).astype(np.uint16)
+    return np.stack([np.roll(plane, 20 * z, -1) for z in range(planes)], axis=1).squeeze()
+
+
+def measure(viewer, dock, clock, *size):
+    viewer.layers.clear()
+    viewer.add_image(data := image(*size), channel_axis=0)
+    QTest.qWait(500)
+    dock.view.panel.run_button.click()
+    stall = until_idle(dock, clock)
+    QTest.qWait(500)
+    plot, steps = dock.view.edges.scatter, []
+    start = plot.mapFromScene(plot.plane.mapViewToScene(QPointF(*plot.handles[0])))
+    QTest.mousePress(plot.viewport(), Qt.MouseButton.LeftButton, pos=start)
+    for step in range(30):
+        QTest.qWait(30)
+        began, end = clock(), start + type(start)(0, 8 + step)
+        QTest.mouseMove(plot.viewport(), end)
+        until_idle(dock, clock)
+        plot.viewport().repaint()
+        steps.append(clock() - began)
+    began = time.perf_counter()
+    QTest.mouseRelease(plot.viewport(), Qt.MouseButton.LeftButton, pos=end)
+    after = until_idle(dock, clock)
+    assert dock.controller.fit.method == "manual"
+    return {
+        "Image": " × ".join(map(str, data.shape)),
+        "Drag step, median (ms)": 1e3 * np.median(steps),
+        "Slowest step (ms)": 1e3 * max(steps),
+        "Longest stall in a fit (ms)": 1e3 * stall,
+        "After release (ms)": 1e3 * after,
+        "All slices (s)": time.perf_counter() - began,
+    }
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["NAPARI_CONFIG"] = f"{folder}/settings.yaml"
+        viewer = open_viewer(demo=False)
+        viewer.window.resize(1400, 900)
+        dock, clock = viewer.window.dock_widgets[f"Unmix ({PLUGIN})"], Clock(viewer)
+        rows = [measure(viewer, dock, clock, *size) for size in [(2, 1, 2048), (4, 50, 1024)]]
+        viewer.close()
+    show(pd.DataFrame(rows).set_index("Image"))

@@ -149,6 +149,43 @@ def errors(methods=("hierarchical",)):
     averaged(rows, ["Condition", "Method"])
 
 
+def unequal():
+    """Null studies of 8 patients and 32 controls, with and without allowing for variances."""
+    base, rows = small_study(0, (20, 20, 2)), []
+    kept = [k for k in range(64) if k % 2 == 0 or k < 16]
+    inside = {"subject_spread": 0.2 + 0.4 * base.networks}
+    cases = {
+        "Equal variances": ({}, {}),
+        "Equal, with random amplitudes": ({"amplitude_spread": 0.3},) * 2,
+        "Patients twice as variable": (
+            {},
+            {"subject_spread": 0.4, "scan_spread": 0.3, "noise": (2, 2)},
+        ),
+        "Patients more variable in networks only": ({}, inside),
+        "Patients' amplitudes twice as variable": (
+            {"amplitude_spread": 0.15},
+            {"amplitude_spread": 0.3},
+        ),
+    }
+    for (name, changes), seed in itertools.product(cases.items(), range(100)):
+        truths = [replace(base, n_subjects=64, n_frames=40, seed=seed, **one) for one in changes]
+        scans = [truths[k % 2].scan(k).data for k in kept]
+        study, order = fit(
+            truths[0], scans, "group + age", truths[0].covariates.iloc[kept], warn=False
+        )
+        for variance in ("voxel", "equal"):
+            result = study.test("group", variance=variance, permutations=200, seed=seed)
+            rejected, row = result.p[order] < 0.05, {"Condition": name, "Variance": variance}
+            row["Inside"] = rejected[base.networks > 0].mean()
+            row["Outside"] = rejected[base.networks == 0].mean()
+            row["Any by FDR"] = float(np.nanmin(result.p_fdr) < 0.05)
+            row["Any by FWE"] = float(np.nanmin(result.p_fwe) <= 0.05)
+            if variance == "voxel":
+                row["Amplitudes"] = (study.test_amplitudes("group").p < 0.05).mean()
+            rows.append(row)
+    averaged(rows, ["Condition", "Variance"])
+
+
 def published():
     errors(["published"])
 
@@ -237,6 +274,6 @@ def reference():
 
 
 if __name__ == "__main__":
-    parts = poster, hard, e_steps, errors, published, power, fwe, real, reference
+    parts = poster, hard, e_steps, errors, unequal, published, power, fwe, real, reference
     for name in sys.argv[1:] or [part.__name__ for part in parts]:
         {part.__name__: part for part in parts}[name]()

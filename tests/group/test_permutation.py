@@ -7,7 +7,7 @@ from scipy import ndimage, stats
 
 from napari_demix.group import permutation
 from napari_demix.group.design import build_design
-from napari_demix.group.inference import Units
+from napari_demix.group.strata import Units
 from napari_demix.progress import silent
 
 

@@ -10,7 +10,13 @@ import pandas as pd
 from napari_demix.errors import InputError, require_choice
 from napari_demix.group.cells import Cells, label
 from napari_demix.group.formula import parse, written
-from napari_demix.group.variables import is_covariate, levels_of, require_complete, variable
+from napari_demix.group.variables import (
+    is_covariate,
+    levels_of,
+    require_complete,
+    require_one_spelling,
+    variable,
+)
 
 __all__ = ["Design", "Term", "build_design", "default_formula", "levels_of"]
 
@@ -129,7 +135,9 @@ def _hierarchy(
         # The runs of a single subject are the units of a study about that subject.
         if column not in table or table[column].nunique() == 1:
             return np.arange(len(table))
-        return pd.factorize(table[column].map(label), sort=True)[0]
+        numbers, levels = pd.factorize(table[column].map(label), sort=True)
+        require_one_spelling(levels, column)
+        return numbers
 
     people, groups = numbered("subject"), numbered(grouping or "subject")
     n_pairs = len(set(zip(people, groups, strict=True)))

@@ -8,8 +8,9 @@ from scipy import special
 from napari_demix.group.design import Design
 from napari_demix.group.em import fit_level_two, without_effects
 from napari_demix.group.mixed import Estimate, MixedModel
-from napari_demix.group.model import members
 from napari_demix.group.settings import Model
+from napari_demix.group.strata import Units
+from napari_demix.group.unequal import UnequalVariances
 from napari_demix.progress import Progress, silent, threaded
 
 _LEAST_P = 1e-300
@@ -25,43 +26,25 @@ class Statistics:
     p: np.ndarray
 
 
-@dataclass(frozen=True)
-class Units:
-    """What is tested. The runs of a subject's visit are averaged, being no independent evidence."""
-
-    averaging: np.ndarray
-    """(units, scans)"""
-    design: np.ndarray
-    subjects: np.ndarray
-
-    @classmethod
-    def of(cls, design: Design) -> "Units":
-        first = [runs[0] for runs in members(design.occasions)]
-        return cls(averaging(design.occasions), design.matrix[first], design.subjects[first])
-
-
-def averaging(labels: np.ndarray) -> np.ndarray:
-    """The matrix that takes the mean of the rows with each label."""
-    belongs = np.unique(labels)[:, None] == labels
-    return belongs / belongs.sum(axis=1, keepdims=True)
-
-
 def contrast_statistics(
     maps: np.ndarray,
     design: Design,
     contrast: np.ndarray,
     progress: Progress,
     pooled: Model | None = None,
+    zones: np.ndarray | None = None,
 ) -> Statistics:
     """Test (h, columns) contrasts on (scans, components, voxels) maps, two-sided.
 
-    With ``pooled``, variances are the poster's under that model, and not each voxel's own.
+    With ``pooled``, variances are the poster's under that model, and not each voxel's own. With
+    (components, voxels) ``zones``, groups may differ in variance, by one ratio in each zone.
     """
     units = Units.of(design)
     model = MixedModel(units.design, units.subjects)
     is_joint = len(contrast) > 1
     if is_joint:
-        contrast = _uncorrelated(contrast, units.design)
+        contrast = uncorrelated(contrast, units.design)
+    unequal = None if zones is None else UnequalVariances(units, contrast)
 
     def test(component: int) -> tuple[np.ndarray, ...]:
         values = units.averaging @ maps[:, component]
@@ -69,6 +52,8 @@ def contrast_statistics(
             estimate = model.estimate(values, contrast)
         else:
             estimate = _poster_estimate(values, units, contrast, pooled)
+        if unequal and zones is not None:
+            estimate = unequal.widened(estimate, values, zones[component])
         return _f_test(estimate) if is_joint else _t_test(estimate)
 
     results = list(threaded(test, range(maps.shape[1]), "Testing", progress))
@@ -99,7 +84,7 @@ def _poster_estimate(
     return Estimate(effect, covariance, np.full_like(effect, 1e9))
 
 
-def _uncorrelated(contrast: np.ndarray, design: np.ndarray) -> np.ndarray:
+def uncorrelated(contrast: np.ndarray, design: np.ndarray) -> np.ndarray:
     """Rows that state the same hypothesis and have uncorrelated least-squares estimates."""
     left, singular, _ = np.linalg.svd(contrast @ np.linalg.pinv(design), full_matrices=False)
     kept = singular > 1e-9 * singular[0]

@@ -6,57 +6,24 @@ subjects are permuted. Either way the random effect is gone, and what is resampl
 residuals of the nuisance covariates.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import linalg, sparse, special
 
 from napari_demix.errors import InputError
-from napari_demix.group.inference import Units, averaging
+from napari_demix.group.inference import uncorrelated
+from napari_demix.group.strata import Units, stratum_of
+from napari_demix.group.unequal import UnequalVariances
 from napari_demix.progress import Progress, threaded
 
 _BATCH_VALUES = 4_000_000
 _VOXELS_AT_ONCE = 4096
 
 
-@dataclass(frozen=True)
-class _Stratum:
-    """A linear model with independent blocks of rows."""
-
-    combine: np.ndarray
-    """(rows, units) makes its rows from the units' values."""
-    design: np.ndarray
-    contrast: np.ndarray
-    blocks: np.ndarray
-    n_lost: int
-    """The degrees of freedom that ``combine`` has used."""
-
-
-def _stratum(units: Units, contrast: np.ndarray) -> _Stratum:
-    means = averaging(units.subjects)
-    centring = np.eye(len(units.subjects)) - (means > 0).T @ means
-    scale = np.linalg.norm(units.design, axis=0)
-    design, contrast = units.design / scale, contrast / scale
-    within = centring @ design
-    _, singular, right = np.linalg.svd(within, full_matrices=False)
-    varying, constant = right[singular > 1e-8].T, right[singular <= 1e-8].T
-    seen_between = np.linalg.matrix_rank(contrast @ constant, tol=1e-8 * np.abs(contrast).max())
-    if seen_between == 0:
-        return _Stratum(centring, within @ varying, contrast @ varying, units.subjects, len(means))
-    if seen_between < np.linalg.matrix_rank(contrast):
-        raise InputError("Permute between-subject and within-subject contrasts one at a time.")
-    # Take what varies within subjects, such as which visits they came to, out of their means.
-    slopes = varying @ np.linalg.pinv(within @ varying)
-    between, reduced = means @ design @ constant, contrast @ constant
-    correction = means @ design - between @ np.linalg.pinv(reduced) @ contrast
-    return _Stratum(means - correction @ slopes, between, reduced, np.arange(len(means)), 0)
-
-
 class _Resampler:
     """The share of the nuisance residuals that the contrast explains, under any relabelling."""
 
     def __init__(self, maps: np.ndarray, units: Units, contrast: np.ndarray) -> None:
-        stratum = _stratum(units, contrast)
+        stratum = stratum_of(units, contrast)
         tested = linalg.orth((stratum.contrast @ np.linalg.pinv(stratum.design)).T)
         nuisance = stratum.design @ linalg.null_space(stratum.contrast)
         nuisance = linalg.orth(nuisance) if nuisance.size else nuisance
@@ -69,12 +36,12 @@ class _Resampler:
         self._residuals /= np.linalg.norm(self._residuals, axis=0) + np.float32(1e-30)
         self._blocks = np.unique(stratum.blocks, return_inverse=True)[1]
         # Permuting cannot change a mean, so a contrast that involves the mean flips signs too.
-        self._flips = stratum.n_lost > 0 or np.abs(tested.sum(axis=0)).max() > 1e-6
+        self.flips = stratum.n_lost > 0 or np.abs(tested.sum(axis=0)).max() > 1e-6
 
     def relabelled(self, rng: np.random.Generator | None) -> np.ndarray:
         if rng is None:
             return self._basis
-        if self._flips:
+        if self.flips:
             signs = rng.choice(np.array([-1, 1], np.float32), self._blocks.max() + 1)
             return self._basis * signs[self._blocks, None]
         return rng.permutation(self._basis)
@@ -128,11 +95,13 @@ def family_wise_p(
     n_permutations: int,
     seed: int,
     progress: Progress,
+    zones: np.ndarray | None = None,
 ) -> np.ndarray:
     """(components, voxels) corrected p-values, from the distribution of the largest statistic.
 
     ``clusters`` is the (x, y, z) mask and the uncorrected p that forms clusters, whose masses are
     then the statistic. Without it, each voxel's own is.
+    ``zones`` are as for ``contrast_statistics``.
     """
     resampler, rng = _Resampler(maps, units, contrast), np.random.default_rng(seed)
     bases = np.stack([resampler.relabelled(rng if k else None) for k in range(n_permutations)])
@@ -140,8 +109,19 @@ def family_wise_p(
         neighbours = _neighbours(clusters[0])
         threshold = np.sqrt(special.betainccinv(resampler.h / 2, resampler.dof / 2, clusters[1]))
 
+    actual = resampler.scores(bases[:1])[0]
+    if zones is not None and not resampler.flips:
+        # Permuting mixes the groups, so it would hide what their variances add to the effect's.
+        unequal = UnequalVariances(units, uncorrelated(contrast, units.design))
+        pairs = zip(maps.transpose(1, 0, 2), zones, strict=True)
+        factors = np.ravel([unequal.factors(units.averaging @ one, zone) for one, zone in pairs])
+        actual = actual / np.sqrt(factors + (1 - factors) * actual**2)
+
     def statistics(chosen: slice) -> np.ndarray:
-        scores = resampler.scores(bases[chosen]).reshape(-1, maps.shape[2])
+        scores = resampler.scores(bases[chosen])
+        if not chosen.start:
+            scores[0] = actual
+        scores = scores.reshape(-1, maps.shape[2])
         if clusters:
             found, masses = _cluster_masses(scores, threshold, neighbours)
             scores[:] = 0

@@ -1,6 +1,5 @@
 """Which columns of a table are covariates, and whether as numbers or as categories."""
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,7 +17,10 @@ def is_covariate(table: pd.DataFrame, name: str) -> bool:
     """Whether a column varies, and is neither a path, an identifier nor head motion."""
     if name.lower() in ("path", "subject", "run", "mean_motion") or table[name].nunique() < 2:
         return False
-    return pd.api.types.is_numeric_dtype(table[name]) or not _is_identifier(table, name)
+    # Numbers with a typing error among them are to be reported, not passed over.
+    return np.isfinite(_numbers(table[name].dropna())).mean() > 0.5 or not _is_identifier(
+        table, name
+    )
 
 
 def _is_identifier(table: pd.DataFrame, name: str) -> bool:
@@ -35,6 +37,15 @@ def require_complete(column: pd.Series, names: Sequence[str]) -> None:
     if column.isna().any():
         lacking = [scan for scan, gap in zip(names, column.isna(), strict=True) if gap]
         raise InputError(f"Covariate {column.name!r} is missing for {', '.join(lacking)}.")
+
+
+def require_one_spelling(levels: Sequence[str], name: Any) -> None:
+    """Refuse levels that differ only in case, spaces, unseen characters or a last full stop."""
+    seen: dict[str, str] = {}
+    for level in levels:
+        plain = "".join(filter(str.isprintable, level.lower())).replace(" ", "").rstrip(".")
+        if (first := seen.setdefault(plain, level)) != level:
+            raise InputError(f"Covariate {name!r} has both {first!r} and {level!r}. Use one.")
 
 
 def _numbers(column: pd.Series) -> np.ndarray:
@@ -70,9 +81,7 @@ def variable(
                 f"number. Correct it, or write C({name}) to use the values as categories."
             )
         return numbers
-    for first, second in itertools.combinations(levels, 2):
-        if first.lower().rstrip(".") == second.lower().rstrip("."):
-            raise InputError(f"Covariate {name!r} has both {first!r} and {second!r}. Use one.")
+    require_one_spelling(levels, name)
     if reference is not None:
         reference = label(reference)
         if reference not in levels:

@@ -15,10 +15,11 @@ from napari_demix.api.studies.results import TestResult
 from napari_demix.errors import InputError, require_choice, require_count, require_memory
 from napari_demix.group.decomposition import Decomposition
 from napari_demix.group.design import Design, build_design
-from napari_demix.group.inference import Units, contrast_statistics
+from napari_demix.group.inference import contrast_statistics
 from napari_demix.group.mixed import MixedModel
 from napari_demix.group.permutation import family_wise_p
 from napari_demix.group.settings import Model
+from napari_demix.group.strata import Units
 from napari_demix.io.reading import PathLike
 from napari_demix.progress import Progress, silent
 
@@ -205,10 +206,11 @@ class Study:
         skip_noise
             Leave the components that are marked as noise NaN, and so out of the corrections.
         variance
-            ``"voxel"`` or ``"poster"``. By default, the model's.
+            ``"voxel"``; ``"equal"``, the same without allowing for a noisier group; or
+            ``"poster"``. By default, the model's.
         """
         variance = variance or self.model.variance
-        require_choice("variance", variance, ("voxel", "poster"))
+        require_choice("variance", variance, ("voxel", "equal", "poster"))
         require_testable(self.design, term, family, permutations, cluster_p)
         name, meaning, contrast = self.design.hypothesis(term)
         chosen = self._chosen(skip_noise)
@@ -220,10 +222,11 @@ class Study:
                 relative = np.abs(self.amplitudes / self.amplitudes.mean(axis=0))[:, chosen]
                 maps = maps / np.maximum(relative, 0.1)[..., None]
             pooled = self.model if variance == "poster" else None
-            flat = vars(contrast_statistics(maps, self.design, contrast, progress, pooled))
+            zones = self.decomposition.membership[chosen] > 0.5 if variance == "voxel" else None
+            flat = vars(contrast_statistics(maps, self.design, contrast, progress, pooled, zones))
             if permutations:
                 clusters = None if cluster_p is None else (self.mask, cluster_p)
-                options = clusters, family == "component", permutations, seed, progress
+                options = clusters, family == "component", permutations, seed, progress, zones
                 units = Units.of(self.design)
                 flat = flat | {"p_fwe": family_wise_p(maps, units, contrast, *options)}
             return {
@@ -253,7 +256,8 @@ class Study:
 
     def _test_values(self, term: Hypothesis, values: np.ndarray, places: np.ndarray) -> TestResult:
         name, meaning, contrast = self.design.hypothesis(term)
-        found = contrast_statistics(values[:, None], self.design, contrast, silent)
+        zones = np.arange(values.shape[1])[None]
+        found = contrast_statistics(values[:, None], self.design, contrast, silent, zones=zones)
         arrays: dict[str, Any] = {
             key: None if flat is None else _placed(flat[0], places)
             for key, flat in vars(found).items()

@@ -40,7 +40,7 @@ def test_known_spectra_need_no_row_for_it(stains, with_brightfield):
     for known in (table, stains.mixing[:, :1], [table.iloc[:, 1:][::-1].to_dict("list")]):
         fit = unmix(with_brightfield, exclude="DIC", known=known)
         np.testing.assert_allclose(fit.mixing[[0, 2]], stains.mixing, atol=0.003)
-    with pytest.raises(InputError, match="no channel 'BF' to leave out. It has nuclei, DIC"):
+    with pytest.raises(InputError, match=r"no channel 'BF' to leave out\. It has nuclei, DIC"):
         unmix(with_brightfield, exclude="BF")
 
 

@@ -9,50 +9,13 @@ import time
 
 import numpy as np
 import pandas as pd
-from qtpy.QtCore import QEventLoop, QPointF, Qt, QTimer
+from clock import Clock, until_idle
+from qtpy.QtCore import QPointF, Qt
 from qtpy.QtTest import QTest
 from tables import show
 
-from napari_demix.gui.jobs import Jobs
 from napari_demix.gui.launch import PLUGIN, open_viewer
 from napari_demix.simulate.mixture import detect, texture
-
-
-class Clock:
-    """Seconds, less those that the canvas spends painting."""
-
-    def __init__(self, viewer):
-        self._painting = self._began = 0.0
-        events = viewer.window._qt_viewer.canvas._scene_canvas.events
-        events.draw.connect(self._begin, position="first")
-        events.draw.connect(self._end, position="last")
-
-    def __call__(self):
-        return time.perf_counter() - self._painting
-
-    def _begin(self, _):
-        self._began = time.perf_counter()
-
-    def _end(self, _):
-        from vispy import gloo
-
-        gloo.finish()
-        self._painting += time.perf_counter() - self._began
-
-
-def until_idle(dock, clock):
-    """Run the event loop until the dock has no job; return the longest time without a turn."""
-    loop, ticks = QEventLoop(), [clock()]
-
-    def tick():
-        ticks.append(clock())
-        if not any(jobs.busy for jobs in dock.findChildren(Jobs)):
-            loop.quit()
-
-    timer = QTimer(interval=1, timeout=tick)
-    timer.start()
-    loop.exec()
-    return np.diff(ticks).max()
 
 
 def image(n, planes, size):
@@ -78,7 +41,7 @@ def measure(viewer, dock, clock, *size):
         began, end = clock(), start + type(start)(0, 8 + step)
         QTest.mouseMove(plot.viewport(), end)
         until_idle(dock, clock)
-        plot.viewport().repaint()
+        plot.grab(), dock.view.spectra.grab()  # the clock leaves out their painting on screen
         steps.append(clock() - began)
     began = time.perf_counter()
     QTest.mouseRelease(plot.viewport(), Qt.MouseButton.LeftButton, pos=end)

@@ -51,7 +51,8 @@ class RunPanel(QWidget):
             self.say(reason)
 
     def say(self, text: str) -> None:
-        self.message.setStyleSheet("")
+        if self.message.styleSheet():
+            self.message.setStyleSheet("")
         self.message.setText(text)
         self.message.setVisible(bool(text))
 

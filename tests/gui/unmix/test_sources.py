@@ -71,6 +71,8 @@ def test_pinning(user, viewer, spectral, rng, tmp_path, kind):
     user.tick(user.view.options.pins, 0)
     user.run()
     assert cells_of(sources.table)[0][1].startswith("within")
+    viewer.layers.remove("nucleus")
+    assert user.view.options.pins.count() == (kind != "region")
 
 
 def test_kinetics_with_an_arterial_table(user, rng, tmp_path):

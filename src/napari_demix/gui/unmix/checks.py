@@ -24,6 +24,7 @@ class Checks:
         self._view.saturated.toggled.connect(self._show_saturated)
         session.started.connect(self._start)
         session.changed.connect(self._follow)
+        session.previewed.connect(self._show_after)
         session.finished.connect(self._show_residual)
 
     def _switch(self, is_after: int) -> None:
@@ -31,12 +32,16 @@ class Checks:
 
     def _start(self) -> None:
         fit = self._session.fit
-        self._page.stage.buttons[1].setChecked(True)
         shown = max(fit.n_sources, fit.automatic_count) + _PATTERNS_BEYOND
         self._view.show_evidence(fit.strengths[:shown], fit.chance, fit.automatic_count)
         self._show_saturated()
 
+    def _show_after(self) -> None:
+        self._page.stage.buttons[1].setChecked(True)
+        self._switch(True)
+
     def _follow(self) -> None:
+        self._show_after()
         self._view.summary.setText("\n".join(sentences.checks(self._session.fit)))
 
     def _show_residual(self) -> None:

@@ -29,7 +29,7 @@ class Edges:
         view.second.currentIndexChanged.connect(self._project)
         view.scatter.dragged.connect(self._drag)
         view.scatter.themed.connect(self._draw)
-        view.undo_button.clicked.connect(self._undo)
+        view.undo_button.clicked.connect(lambda: session.undo())
         view.reset_button.clicked.connect(self._reset)
         session.started.connect(self._start)
         session.changed.connect(self._follow)
@@ -117,10 +117,6 @@ class Edges:
             self._session.edit(fit)
         else:
             self._session.preview(fit)
-
-    def _undo(self) -> None:
-        if self._session.history:
-            self._session.undo()
 
     def _reset(self) -> None:
         found, names = self._session.found, self._session.fit.names

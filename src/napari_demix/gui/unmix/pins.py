@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from napari_demix.gui.unmix.views.page import UnmixView
 
 TABLES = "Tables (*.csv *.tsv *.txt *.xlsx)"
-IMAGES = f"Images ({' '.join(f'*{suffix}' for suffix in SUFFIXES)})"
+IMAGES = f"Images ({' '.join(f'*{suffix}' for suffix in SUFFIXES)});;All files (*)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +103,7 @@ class Pins:
         self.added.emit()
 
     def _on_remove(self, event: Any) -> None:
-        self._keep([pin for pin in self._pins if pin.source is not event.value])
+        self._keep([pin for pin in self._pins if pin.source != event.value])
 
     def _keep(self, pins: list[Pin], *new: Pin) -> None:
         self._pins = pins

@@ -16,10 +16,6 @@ if TYPE_CHECKING:
     from napari_demix.gui.unmix.views.page import UnmixView
 
 
-_SHOWN = ("outside", "brightness", "curves", "kinetics", "saturated_share")
-_SHOWN_CORRELATIONS = ("correlation_before", "correlation_after")
-
-
 class Session:
     """Its attributes exist once a first fit is on show."""
 
@@ -45,6 +41,8 @@ class Session:
         self._all_layers: dict[object, SourceLayers] = {}
         self._preview: Preview | None = None
         self._waiting: Fit | None = None
+        self._is_switching = False
+        """While the layers change over to a new fit, edits of the old one are dropped."""
         viewer.layers.events.removed.connect(self._on_remove)
 
     @property
@@ -68,7 +66,11 @@ class Session:
                 self._all_layers[selection.key].recoloured.connect(self._on_recolour)
             layers = self._all_layers[selection.key]
             layers.selection = selection
-            yield from layers.show(computed, is_new=True)
+            self._is_switching = True
+            try:
+                yield from layers.show(computed, is_new=True)
+            finally:
+                self._is_switching = False
             is_rerun = self.has_fit and layers is self.layers
             self.history = [*self.history, (self.fit, self.found)] if is_rerun else []
             self.layers, self.fit, self.found = layers, computed.fit, computed.fit
@@ -83,6 +85,8 @@ class Session:
 
     def preview(self, fit: Fit) -> None:
         """Show a fit in the slice on screen. Of those that come too fast, the last is shown."""
+        if self._is_switching:
+            return
         if self._preview is None:
             self._edits.close()
             self._preview = Preview(self._viewer, self.layers)
@@ -103,11 +107,13 @@ class Session:
         self._edits.start(work, done)
 
     def edit(self, fit: Fit) -> None:
-        self.history.append((self.fit, self.found))
-        self._move_to(fit, self.found)
+        if not self._is_switching:
+            self.history.append((self.fit, self.found))
+            self._move_to(fit, self.found)
 
     def undo(self) -> None:
-        self._move_to(*self.history.pop())
+        if self.history and not self._is_switching:
+            self._move_to(*self.history.pop())
 
     def _move_to(self, fit: Fit, found: Fit) -> None:
         """First the slice on screen and the dock's figures, then the whole image."""
@@ -155,6 +161,6 @@ class Session:
 
 def _measured(fit: Fit) -> Fit:
     """Work out, off the GUI thread, the figures that the dock shows."""
-    for name in _SHOWN + _SHOWN_CORRELATIONS:
-        getattr(fit, name)
+    _ = fit.outside, fit.brightness, fit.curves, fit.kinetics, fit.saturated_share
+    _ = fit.correlation_before, fit.correlation_after
     return fit

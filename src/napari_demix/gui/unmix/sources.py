@@ -99,8 +99,6 @@ class SourceLayers:
             if is_new or self.outputs.get(key) is not None:
                 self._put(key, looks[key], is_new)
                 yield
-        if is_new:
-            self.set_shown(True)
 
     def put(self, key: Any, data: Any, **look: Any) -> Any:
         """Any layer in the image's place."""

@@ -58,6 +58,8 @@ class SourceView(_Tab):
         self.kinetics = Table(
             "Of each source's purest voxels. Select cells and press Ctrl+C to copy."
         )
+        for table in (self.table, self.kinetics):
+            table.horizontalHeader().setMinimumSectionSize(80)
         self.matrix = Table("Each source in each channel, beside its brightest. Type to change it.")
         self.matrix_fold = folded("Matrix and offset", "See and type the numbers", self.matrix)
         self.lay_out(self.table, self.pin_button, self.summary, self.kinetics, self.matrix_fold)

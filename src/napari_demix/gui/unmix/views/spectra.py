@@ -30,6 +30,7 @@ class SpectraPlot(Plot):
         for item in (self.measured, self.fitted):
             item.setZValue(1)
             self.axes.addItem(item)
+        self.axes.addItem(pg.PlotCurveItem([0], [0], pen=None))  # so that zero is in view
         self._x, self._order = np.empty(0), np.empty(0, int)
 
     def show_axes(self, abscissa: Abscissa, shown: np.ndarray, title: str) -> None:

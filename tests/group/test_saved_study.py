@@ -4,14 +4,15 @@ import json
 import shutil
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from napari_demix import InputError, Preparation, group_ica
+from napari_demix import InputError, Model, Preparation, group_ica, load_study
 from napari_demix.api.studies.export import export_study
-from napari_demix.api.studies.saved import load_study
+from napari_demix.simulate.fmri import slab_study
 
 
 @pytest.fixture(scope="module")
@@ -124,3 +125,36 @@ def test_a_cut_or_corrupted_file_is_refused_or_unharmed(study, path, rng):
         except InputError:
             continue
         np.testing.assert_array_equal(maps, study.decomposition.scan_maps)
+
+
+def test_version_1_opens_whole(tmp_path):
+    """Six simulated subjects with two visits; the second network is 0.5 higher in patients."""
+    study = load_study(Path(__file__).parents[1] / "saved/version-1.demix-study")
+    assert (study.method, study.model, study.notes) == ("hierarchical", Model(), ())
+    assert (study.units, study.converged) == ("% of the mean signal", True)
+    assert (study.names, study.is_noise) == (("component 1", "visual"), (True, False))
+    assert (study.scans[3], study.frame_times) == ("sub-02_ses-2.nii", (2.0,) * 12)
+    assert study.covariates.iloc[3].tolist() == ["sub-02", 2, "patient", 74, "sub-02_ses-2.nii"]
+    assert study.design.formula == "C(group, patient) + C(visit, 1) + N(age) + group:visit"
+    assert {key: value for key, value in vars(study.record).items() if value} == {
+        "package_version": "0.1.0",
+        "seed": 3,
+        "n_components": 2,
+        "mask": "mask.nii",
+        "covariates": "study.csv",
+        "high_pass": 0.01,
+        "drift_degrees": (1,) * 12,
+    }
+    assert np.isnan(study.time_courses(0)).any(axis=1).tolist() == [True] + [False] * 29
+    assert (study.mask.sum(), study.affine[0].tolist()) == (90, [-3, 0, 0, 15])
+    np.testing.assert_array_equal(study.header.get_best_affine(), study.affine)
+    found = [*study.stability, *study.variance_explained, study.trace[-1], study.mean_image.mean()]
+    found += [*study.amplitudes[0], study.connectivity[0, 0, 1]]
+    expected = [0.959, 0.946, 0.235, 0.232, -1.112, 100, 0.922, 0.954, 0.221]
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+    network = slab_study((10, 10, 1), 2).networks[0] > 0
+    np.testing.assert_array_equal(study.membership[1] > 0.5, network)
+    assert study.population[1, network].mean() == pytest.approx(1.102, abs=1e-3)
+    result = study.test("group")
+    assert result.effect[1, network].mean() == pytest.approx(-0.5, abs=0.1)
+    assert len(export_study(study, [result], tmp_path)) == 16

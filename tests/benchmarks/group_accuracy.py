@@ -231,7 +231,7 @@ def real():
     folder, rng = DATA / "haxby", np.random.default_rng(0)
     labels = np.loadtxt(folder / "attributes_literal.txt", str, usecols=0).reshape(12, -1)
     for kind in ("1slice", "25mm"):
-        table = pd.DataFrame({"subject": range(12), "group": [0, 1] * 6})
+        table = pd.DataFrame({"subject": list("abcdefghijkl"), "group": [0, 1] * 6})
         paths = sorted(folder.glob(f"run*_{kind}.nii.gz"))
         study = group_ica(paths, table, mask=folder / f"mask_{kind}.nii.gz", n_components=8)
         r = [np.corrcoef(labels[k] != "rest", study.time_courses(k).T)[0, 1:] for k in range(12)]

@@ -156,3 +156,22 @@ def test_demix_test_needs_only_the_saved_study(ica, demix, tmp_path, capsys):
         (tmp_path / "group_z.nii.gz", study.with_formula("group").test("group").z),
     ]:
         np.testing.assert_allclose(nib.load(file).get_fdata(), np.moveaxis(z, 0, -1), atol=1e-5)
+
+
+def test_both_commands_write_a_report_once(ica, demix, tmp_path, capsys):
+    out = tmp_path / "out"
+    assert ica("--formula", "group", "--components", 2, "--report") == 0
+    assert "false discovery rate" in (out / "report.html").read_text("utf-8")
+    for _ in range(2):
+        options = ["--permutations", 40, "--cluster-p", 0.01, "--report", "--out", out]
+        assert demix("test", out, *options) == 0
+    assert "Wrote 0 files" in capsys.readouterr().out
+    assert "40 permutations" in (out / "group_report.html").read_text("utf-8")
+
+
+def test_a_single_component_and_no_covariates(demix, study_folder, tmp_path, capsys):
+    assert demix("ica", study_folder / "study.csv", "--components", 1, "--out", tmp_path) == 0
+    assert pd.read_csv(tmp_path / "group_connectivity.csv").empty
+    assert demix("ica", study_folder, "--out", tmp_path / "plain") == 0
+    assert demix("test", tmp_path / "plain", "--out", tmp_path) == 1
+    assert "no terms to test" in capsys.readouterr().err

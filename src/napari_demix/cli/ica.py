@@ -1,14 +1,19 @@
 """``demix ica`` and ``demix test``"""
 
 import argparse
+from collections.abc import Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from napari_demix.cli.reporting import reporting
 from napari_demix.errors import warn_of
+from napari_demix.progress import Progress
 
 if TYPE_CHECKING:
-    from napari_demix.api.studies.batch import Outcome, Tests
+    from napari_demix import Study, TestResult
+    from napari_demix.api.studies.batch import Outcome, Request
+    from napari_demix.api.studies.hypotheses import Options
 
 _ICA_EXAMPLES = """examples:
   demix ica study.csv --formula "group * visit + age" --components 20 --out results
@@ -91,7 +96,7 @@ def _ica(options: argparse.Namespace) -> None:
             select=options.select,
             progress=progress,
         )
-        outcome = fit_into(options.out, plan, _tests(options), _report(options), progress)
+        outcome = fit_into(options.out, plan, _request(options), progress)
         warn_of(outcome.study.notes)
     _summarise(outcome, options)
 
@@ -100,21 +105,36 @@ def _test(options: argparse.Namespace) -> None:
     from napari_demix.api.studies.batch import retest_into
 
     with reporting() as progress:
-        asked = options.formula, _tests(options), _report(options)
-        outcome = retest_into(options.out, options.study, *asked, progress)
+        outcome = retest_into(
+            options.out, options.study, options.formula, _request(options), progress
+        )
         warn_of(outcome.study.notes)
     _summarise(outcome, options)
 
 
-def _tests(options: argparse.Namespace) -> "Tests":
-    from napari_demix.api.studies.batch import Tests
+def _request(options: argparse.Namespace) -> "Request":
+    from napari_demix.api.studies.batch import Request
+    from napari_demix.api.studies.hypotheses import Options
 
-    names = ("contrast", "family", "shape_only", "permutations", "cluster_p", "seed")
-    return Tests(*(getattr(options, name) for name in names))
+    how = Options(**{field.name: getattr(options, field.name) for field in fields(Options)})
+    return Request(options.contrast, how, _write_report if options.report else None)
 
 
-def _report(options: argparse.Namespace) -> Any:
-    return None
+def _write_report(
+    study: "Study",
+    results: Mapping[str, "TestResult"],
+    how: "Options",
+    path: Path,
+    progress: Progress,
+) -> None:
+    from napari_demix.api.studies.viewing.clusters import Threshold
+    from napari_demix.api.studies.viewing.findings import Question, finding_of
+    from napari_demix.report.study import write_report
+
+    shared = {key: value for key, value in vars(how).items() if key != "seed"}
+    findings = [finding_of(study, Question(name, **shared), one) for name, one in results.items()]
+    threshold = Threshold("fwe" if how.permutations else "fdr", is_of_clusters=bool(how.cluster_p))
+    write_report(study, findings, path, threshold, progress=progress)
 
 
 def _summarise(outcome: "Outcome", options: argparse.Namespace) -> None:

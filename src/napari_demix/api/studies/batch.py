@@ -1,17 +1,18 @@
 """Fit and test a study into a folder, step by step, skipping the steps that are finished."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 from napari_demix.api.studies import export
+from napari_demix.api.studies.hypotheses import SHAPE_ONLY, Options
 from napari_demix.api.studies.plan import StudyPlan
 from napari_demix.api.studies.results import TestResult
 from napari_demix.api.studies.reuse import fingerprint
 from napari_demix.api.studies.saved import SUFFIX, load_study
-from napari_demix.api.studies.study import SHAPE_ONLY, Study, require_testable
+from napari_demix.api.studies.study import Study
 from napari_demix.errors import InputError
 from napari_demix.group.design import Design
 from napari_demix.io.finished import Finished
@@ -20,21 +21,16 @@ from napari_demix.progress import Progress
 
 STUDY_FILE = f"study{SUFFIX}"
 
-Report = Callable[[Study, Sequence[TestResult], Path, Progress], object]
+Report = Callable[[Study, Mapping[str, TestResult], Options, Path, Progress], object]
 
 
 @dataclass(frozen=True)
-class Tests:
-    """Terms or contrasts, and the options of ``Study.test`` that they share."""
-
-    __test__ = False  # pytest collects classes by their name
+class Request:
+    """Terms or contrasts, the options with which they are tested, and what writes their report."""
 
     contrasts: Sequence[str]
-    family: str
-    shape_only: bool
-    permutations: int | None
-    cluster_p: float | None
-    seed: int
+    options: Options
+    report: Report | None
 
 
 @dataclass(frozen=True)
@@ -47,9 +43,7 @@ class Outcome:
     n_skipped: int
 
 
-def fit_into(
-    folder: Path, plan: StudyPlan, tests: Tests, report: Report | None, progress: Progress
-) -> Outcome:
+def fit_into(folder: Path, plan: StudyPlan, request: Request, progress: Progress) -> Outcome:
     """Save and export the study, with the test of each term and contrast.
 
     A bad contrast, or a file that is in the way, is refused before the fit.
@@ -57,10 +51,14 @@ def fit_into(
     key, path = plan.fingerprint(progress), folder / STUDY_FILE
     study = cache(lambda: load_study(path) if path.exists() else plan.run(progress))
     steps = _Steps(folder, key, study, progress)
-    steps.add([STUDY_FILE], lambda: {STUDY_FILE: lambda to: _save(study(), to, progress)})
+
+    def save(target: Path) -> None:
+        study().save(target, progress=progress)
+
+    steps.add([STUDY_FILE], lambda: {STUDY_FILE: save})
     steps.add(export.STUDY_FILES, lambda: export.study_writers(study()))
     terms = [term.name for term in plan.design.terms]
-    steps.add_tests(plan.design, [*terms, *tests.contrasts], tests, report, "report.html")
+    steps.add_tests(plan.design, [*terms, *request.contrasts], request, "report.html")
     return steps.run()
 
 
@@ -68,8 +66,7 @@ def retest_into(
     folder: Path,
     path: Path,
     formula: str | None,
-    tests: Tests,
-    report: Report | None,
+    request: Request,
     progress: Progress,
 ) -> Outcome:
     """Export tests of a saved study, or of the one in a folder; by default, of each term."""
@@ -79,15 +76,11 @@ def retest_into(
     if formula is not None:
         study = study.with_formula(formula)
         key = fingerprint(key, study.design.formula)
-    if not (asked := tests.contrasts or study.terms):
+    if not (asked := request.contrasts or study.terms):
         raise InputError(f"The model of {path} has no terms to test. Give a formula.")
     steps = _Steps(folder, key, lambda: study, progress)
-    steps.add_tests(study.design, asked, tests, report, None)
+    steps.add_tests(study.design, asked, request, None)
     return steps.run()
-
-
-def _save(study: Study, path: Path, progress: Progress) -> None:
-    study.save(path, progress=progress)
 
 
 class _Steps:
@@ -103,6 +96,7 @@ class _Steps:
         self._results: dict[str, TestResult] = {}
 
     def add(self, names: Sequence[str], writers: Callable[[], Writers], *settings: object) -> None:
+        """``writers`` is called only if some of the named files are not finished."""
         key = fingerprint(self._key, version("napari-demix"), *settings) if settings else self._key
         self._keys |= dict.fromkeys(names, key)
         self._steps.append((self._finished.pending(dict.fromkeys(names, key)), writers))
@@ -111,30 +105,31 @@ class _Steps:
         self,
         design: Design,
         asked: Sequence[str],
-        tests: Tests,
-        report: Report | None,
+        request: Request,
         report_name: str | None,
     ) -> None:
+        """The report is by default named after the first test."""
+        tests, report = request.options, request.report
         found = {name: weights for name, _, weights in map(design.hypothesis, asked)}
         prefixes = export.prefixes([name + SHAPE_ONLY * tests.shape_only for name in found])
         permuted = tests.permutations and (tests.permutations, tests.cluster_p, tests.seed)
         for (name, weights), prefix in zip(found.items(), prefixes, strict=True):
-            require_testable(design, name, tests.family, tests.permutations, tests.cluster_p)
+            tests.require_testable(design, name)
 
             def writers(name: str = name, prefix: str = prefix) -> Writers:
                 return export.result_writers(self._study(), self._result(name, tests), name, prefix)
 
             files = export.result_files(prefix, len(weights) == 1, bool(permuted))
             settings = name, tests.family, tests.shape_only
-            if permuted:
+            if permuted:  # apart, so that permutations can be added to a finished test
                 self.add([files.pop("p_fwe")], writers, settings, permuted)
             self.add(list(files.values()), writers, settings)
         if report:
             file = report_name or f"{prefixes[0]}_report.html"
 
             def write(path: Path) -> None:
-                results = [self._result(name, tests) for name in found]
-                report(self._study(), results, path, self._progress)
+                results = {name: self._result(name, tests) for name in found}
+                report(self._study(), results, tests, path, self._progress)
 
             whole = list(found), tests.family, tests.shape_only, permuted
             self.add([file], lambda: {file: write}, whole)
@@ -148,8 +143,7 @@ class _Steps:
                 n_written += len(names)
         return Outcome(study, list(self._results.values()), n_written, len(self._keys) - n_written)
 
-    def _result(self, name: str, tests: Tests) -> TestResult:
+    def _result(self, name: str, options: Options) -> TestResult:
         if name not in self._results:
-            options = {key: value for key, value in vars(tests).items() if key != "contrasts"}
-            self._results[name] = self._study().test(name, **options, progress=self._progress)
+            self._results[name] = self._study().test(name, **vars(options), progress=self._progress)
         return self._results[name]

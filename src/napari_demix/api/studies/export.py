@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from napari_demix.api.studies.hypotheses import SHAPE_ONLY, Hypothesis
 from napari_demix.api.studies.interruptible import interruptible
 from napari_demix.api.studies.results import TestResult
-from napari_demix.api.studies.study import SHAPE_ONLY, Hypothesis, Study
+from napari_demix.api.studies.study import Study
 from napari_demix.errors import InputError
 from napari_demix.io import nifti
 from napari_demix.io.output import Writers, file_name, write_files

@@ -11,13 +11,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from napari_demix.api.studies.cost import estimate_cost
+from napari_demix.api.studies.hypotheses import require_seed
 from napari_demix.api.studies.interruptible import Repeating, interruptible
 from napari_demix.api.studies.preparation import Preparation, PreparedScans, read_mask
 from napari_demix.api.studies.record import Record
 from napari_demix.api.studies.reuse import Cache, fingerprint, volume_fingerprint
 from napari_demix.api.studies.study import Study
 from napari_demix.api.studies.table import is_table, open_study
-from napari_demix.errors import InputError, require_choice, require_count
+from napari_demix.errors import require_choice, require_count
 from napari_demix.group.decomposition import Decomposition, decompose
 from napari_demix.group.design import build_design
 from napari_demix.group.preparation import drift_degree
@@ -70,8 +71,7 @@ class StudyPlan:
     ) -> None:
         require_choice("method", method, METHODS)
         require_count("The number of components", n_components)
-        if not isinstance(seed, int | np.integer) or seed < 0:
-            raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
+        require_seed(seed)
         model, cleaning = model or Model(), preparation or Preparation()
         self.method = method
         self.model = model.as_published() if method == "published" else model

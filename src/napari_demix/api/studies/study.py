@@ -1,30 +1,31 @@
 """The result of a group ICA."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from napari_demix.api.studies.hypotheses import (
+    Hypothesis,
+    Options,
+    as_volumes,
+    at_voxels,
+    on_values,
+)
 from napari_demix.api.studies.interruptible import interruptible
 from napari_demix.api.studies.record import Record
 from napari_demix.api.studies.results import TestResult
-from napari_demix.errors import InputError, require_choice, require_count, require_memory
+from napari_demix.errors import InputError, require_choice
 from napari_demix.group.decomposition import Decomposition
 from napari_demix.group.design import Design, build_design
 from napari_demix.group.inference import contrast_statistics
-from napari_demix.group.mixed import MixedModel
-from napari_demix.group.permutation import family_wise_p
 from napari_demix.group.settings import Model
-from napari_demix.group.strata import Units
 from napari_demix.io.reading import PathLike
 from napari_demix.progress import Progress, silent
-
-Hypothesis = str | Sequence[float] | np.ndarray
-SHAPE_ONLY = " (shape only)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,12 +85,12 @@ class Study:
     @cached_property
     def population(self) -> np.ndarray:
         """(components, x, y, z) maps of the average subject, zero outside the mask."""
-        return self._volumes(self.decomposition.population, 0)
+        return as_volumes(self.decomposition.population, self.mask, 0)
 
     @cached_property
     def membership(self) -> np.ndarray:
         """(components, x, y, z) probability that a voxel belongs to each network."""
-        return self._volumes(self.decomposition.membership, 0)
+        return as_volumes(self.decomposition.membership, self.mask, 0)
 
     @property
     def variance_explained(self) -> np.ndarray:
@@ -148,11 +149,11 @@ class Study:
         row = self.design.cells.row({**(values or {}), **more})[None]
         found = contrast_statistics(self.decomposition.scan_maps, self.design, row, silent)
         assert found.effect is not None
-        return self._volumes(found.effect, 0)
+        return as_volumes(found.effect, self.mask, 0)
 
     def scan_maps(self, k: int) -> np.ndarray:
         """(components, x, y, z) maps of scan k, zero outside the mask."""
-        return self._volumes(self.decomposition.scan_maps[k], 0)
+        return as_volumes(self.decomposition.scan_maps[k], self.mask, 0)
 
     def time_courses(self, k: int) -> np.ndarray:
         """(frames, components) of scan k, with standard deviation 1, and NaN where censored."""
@@ -211,83 +212,24 @@ class Study:
         """
         variance = variance or self.model.variance
         require_choice("variance", variance, ("voxel", "equal", "poster"))
-        require_testable(self.design, term, family, permutations, cluster_p)
-        name, meaning, contrast = self.design.hypothesis(term)
-        chosen = self._chosen(skip_noise)
-
-        def run(progress: Progress) -> dict[str, Any]:
-            maps = self.decomposition.scan_maps
-            maps = maps if chosen.all() else maps[:, chosen]
-            if shape_only:
-                relative = np.abs(self.amplitudes / self.amplitudes.mean(axis=0))[:, chosen]
-                maps = maps / np.maximum(relative, 0.1)[..., None]
-            pooled = self.model if variance == "poster" else None
-            zones = self.decomposition.membership[chosen] > 0.5 if variance == "voxel" else None
-            flat = vars(contrast_statistics(maps, self.design, contrast, progress, pooled, zones))
-            if permutations:
-                clusters = None if cluster_p is None else (self.mask, cluster_p)
-                options = clusters, family == "component", permutations, seed, progress, zones
-                units = Units.of(self.design)
-                flat = flat | {"p_fwe": family_wise_p(maps, units, contrast, *options)}
-            return {
-                key: None if values is None else self._volumes(_placed(values, chosen), np.nan)
-                for key, values in flat.items()
-            }
-
-        name += SHAPE_ONLY * shape_only
-        return TestResult(name, meaning, family, **interruptible(run, progress))
+        options = Options(family, permutations, cluster_p, shape_only, seed)
+        options.require_testable(self.design, term)
+        work = partial(at_voxels, self, term, self._chosen(skip_noise), options, variance)
+        return interruptible(work, progress)
 
     def test_amplitudes(self, term: Hypothesis, *, skip_noise: bool = True) -> TestResult:
         """Test each whole network's amplitude; the arrays are (components,)."""
         chosen = self._chosen(skip_noise)
-        return self._test_values(term, self.amplitudes[:, chosen], chosen)
+        return on_values(self.design, term, self.amplitudes[:, chosen], chosen)
 
     def test_connectivity(self, term: Hypothesis, *, skip_noise: bool = True) -> TestResult:
         """Test the Fisher z of each pair's correlation; the values are above the diagonal."""
         chosen = self._chosen(skip_noise)
         pairs = np.triu(np.outer(chosen, chosen), 1)
         fisher = np.arctanh(self.connectivity[:, pairs].clip(-0.999999, 0.999999))
-        return self._test_values(term, fisher, pairs)
+        return on_values(self.design, term, fisher, pairs)
 
     def _chosen(self, skip_noise: bool) -> np.ndarray:
         if skip_noise and all(self.is_noise):
             raise InputError("Every component is marked as noise, so there is nothing to test.")
         return ~(np.array(self.is_noise) & skip_noise)
-
-    def _test_values(self, term: Hypothesis, values: np.ndarray, places: np.ndarray) -> TestResult:
-        name, meaning, contrast = self.design.hypothesis(term)
-        zones = np.arange(values.shape[1])[None]
-        found = contrast_statistics(values[:, None], self.design, contrast, silent, zones=zones)
-        arrays: dict[str, Any] = {
-            key: None if flat is None else _placed(flat[0], places)
-            for key, flat in vars(found).items()
-        }
-        return TestResult(name, meaning, "all", **arrays)
-
-    def _volumes(self, values: np.ndarray, outside: float) -> np.ndarray:
-        volumes = np.full((len(values), *self.mask.T.shape), outside, values.dtype)
-        volumes[:, self.mask.T] = values
-        return volumes.transpose(0, 3, 2, 1)
-
-
-def require_testable(
-    design: Design, term: Hypothesis, family: str, permutations: int | None, cluster_p: float | None
-) -> None:
-    """Raise whatever ``Study.test`` would for these arguments. It needs no fit."""
-    require_choice("family", family, ("all", "component"))
-    require_count("The number of permutations", permutations)
-    if cluster_p is not None and not (permutations and 0 < cluster_p < 1):
-        raise InputError("cluster_p must be between 0 and 1, and needs permutations.")
-    contrast, units = design.hypothesis(term)[2], Units.of(design)
-    MixedModel(units.design, units.subjects)
-    if permutations:
-        require_memory(8 * permutations * (units.design.size + 50), "Permuting so often")
-        nothing = np.zeros((len(design.matrix), 1, 1), np.float32)
-        family_wise_p(nothing, units, contrast, None, False, 1, 0, silent)
-
-
-def _placed(values: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """The values at the places that are true, and NaN at the others."""
-    whole = np.full((*places.shape, *values.shape[1:]), np.nan)
-    whole[places] = values
-    return whole

@@ -6,7 +6,9 @@ import nibabel as nib
 import numpy as np
 import pytest
 import tifffile
+from napari.errors import ReaderPluginError
 from napari.settings import get_settings
+from napari.utils.notifications import notification_manager
 from npe2 import PluginManifest
 from qtpy.QtCore import QMimeData, QPointF, Qt, QUrl
 from qtpy.QtGui import QDropEvent
@@ -14,6 +16,7 @@ from scipy.spatial.transform import Rotation
 
 from napari_demix import Image, read_scenes, write_image
 from napari_demix.gui.geometry import as_image, as_layers, as_volume
+from napari_demix.gui.reader import read
 from napari_demix.io import SUFFIXES
 
 
@@ -81,6 +84,20 @@ def test_every_real_file_and_scene_opens_by_a_drop(viewer, data):
         assert total == sum(np.asarray(image.data).sum() for image in images)
         shown = {layer.metadata.get("scene", images[0].scene) for layer in layers if layer.visible}
         assert shown == {images[0].scene}
+
+
+def test_a_drop_that_fails_says_why(viewer, tmp_path, monkeypatch):
+    shown = []
+    monkeypatch.setattr(notification_manager, "dispatch", shown.append)
+    (tmp_path / "a.lif").write_bytes(b"p")
+    with pytest.raises(ReaderPluginError):
+        drop(viewer, tmp_path / "a.lif")
+    assert "a.lif: not a Leica image file" in shown[0].message
+
+
+def test_dicom_files_that_are_chosen_together_are_one_series(data):
+    ((values, look, _),) = read([str(path) for path in (data / "dce/qiba_dicom").iterdir()])
+    assert (values.shape, look["name"]) == ((61, 1, 80, 50), "qiba_dicom")
 
 
 def test_files_that_are_opened_as_a_stack_are_channels(viewer, tmp_path):

@@ -16,9 +16,7 @@ class Make:
 
     @staticmethod
     def czi(path, values, scenes=("only",)):
-        from pylibCZIrw.czi import create_czi
-
-        with create_czi(str(path)) as file:
+        with pytest.importorskip("pylibCZIrw.czi").create_czi(str(path)) as file:
             for scene in range(len(scenes)):
                 for channel, plane in enumerate(values + np.uint16(scene)):
                     where = 1000 * scene, -7

@@ -5,7 +5,6 @@ import nd2
 import numpy as np
 import pytest
 import zarr
-from pylibCZIrw.czi import open_czi
 
 from napari_demix import read_image, read_scenes
 
@@ -44,6 +43,7 @@ def test_the_wells_of_a_plate_are_scenes(tmp_path, make, values):
 
 
 def test_real_czi_files(data):
+    open_czi = pytest.importorskip("pylibCZIrw.czi").open_czi
     found = {}
     for path in (data / "vendor").glob("*.czi"):
         images = found[path.name[:3]] = read_scenes(path)

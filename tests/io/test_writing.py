@@ -167,6 +167,13 @@ def test_sizes_and_values_that_a_format_lacks_are_widened_or_refused(tmp_path):
     np.testing.assert_array_equal(back.data, np.moveaxis(six.data, 0, 3))
 
 
+@pytest.mark.parametrize("suffix", SUFFIXES[:2])
+def test_a_scale_without_a_unit_is_kept(tmp_path, suffix):
+    image = Image(np.ones((2, 3, 4)), "QQQ", (4, 0.5, -0.5))
+    back = read_image(write_image(tmp_path / f"a{suffix}", image))
+    assert (back.axes, back.scale, back.units) == ("ZYX", (4, 0.5, 0.5), (None,) * 3)
+
+
 def test_ome_files_are_what_other_libraries_expect(tmp_path, rng):
     from ome_types import from_xml
 

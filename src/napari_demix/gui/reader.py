@@ -5,10 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from napari import current_viewer
+from napari.utils.notifications import show_error
 
+from napari_demix.errors import InputError
 from napari_demix.gui.camera import follow_current_viewer
 from napari_demix.gui.geometry import LayerData, as_layers
 from napari_demix.io import Image, read_scenes
+from napari_demix.io.folders import adapter_for
 from napari_demix.io.reading import is_one_image
 
 Paths = str | Path | list[str]
@@ -22,13 +25,28 @@ def get_reader(path: Paths) -> Callable[[Paths], list[LayerData]] | None:
     follow_current_viewer()
     if (viewer := current_viewer()) is not None:
         viewer.layers.events.inserted.connect(_face_single_slice)
-    return read_as_one
+    return _read_or_say_why
+
+
+def _read_or_say_why(paths: Paths) -> list[LayerData]:
+    try:
+        return read_as_one(paths)
+    except InputError as error:
+        # After a drop, napari reports only that the plugin failed.
+        show_error(str(error))
+        raise
 
 
 def read(paths: Paths) -> list[LayerData]:
-    """Layers for every scene of every file."""
-    names = paths if isinstance(paths, list) else [paths]
-    return [layer for name in names for layer in read_as_one(name)]
+    """Layers for every scene of every file. DICOM files are taken together, as series."""
+    names = paths if isinstance(paths, list) else [str(paths)]
+    frames = [name for name in names if adapter_for(Path(name)) == "dicom"]
+    layers = [
+        layer
+        for name in sorted(set(names) - set(frames), key=names.index)
+        for layer in read_as_one(name)
+    ]
+    return layers + (read_as_one(frames) if frames else [])
 
 
 def read_as_one(paths: Paths) -> list[LayerData]:

@@ -14,6 +14,7 @@ from napari_demix.io.damage import require_stored, truncated
 _MILLIMETRES = {"meter": 1e3, "micron": 1e-3}
 _SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
 _AFNI_TIMES = {77001: "msec", 77002: "sec"}
+_PART = 2**22
 _MOST_DEFLATED = 1032  # the best ratio that deflate can reach
 
 
@@ -49,13 +50,15 @@ def require_whole(volume: Any) -> None:
 
 
 def _inflate(proxy: Any, path: str) -> np.ndarray:
-    """With ISA-L, which is twice as fast as the zlib that nibabel uses, and without a copy."""
+    """With ISA-L, which is twice as fast as the zlib that nibabel uses."""
     values = np.empty(math.prod(map(int, proxy.shape)), proxy.dtype)
     space = values.view(np.uint8).data
     with igzip.open(path) as file:
         file.seek(proxy.offset)
         try:
-            require_stored(path, len(space), file.readinto(space))
+            # In parts, since each read is copied once and holds up other threads.
+            parts = (space[start : start + _PART] for start in range(0, len(space), _PART))
+            require_stored(path, len(space), sum(map(file.readinto, parts)))
             # The checksum is verified at the end of the file.
             file.read()
         except EOFError:

@@ -154,6 +154,8 @@ def _scene(path: Path, scenes: Scenes, index: int) -> Image:
     with reading(path):
         image = read()
     name = stem(path)
+    if len(image.files) > 1 and adapter_for(path) == "dicom":
+        name = path.parent.name
     if len(scenes) > 1:
         name = f"{name} {label}"
     elif image.path is not None and not path.is_dir():

@@ -132,7 +132,7 @@ def _in_time(slices: list[list[Frame]], what: str) -> tuple[list[list[Frame]], A
         if all(len({key(frame) for frame in one} - {None}) == len(one) for one in slices):
             slices = [sorted(one, key=key) for one in slices]
             starts = [min(map(key, volume)) for volume in zip(*slices, strict=True)]
-            return slices, np.round(np.subtract(starts, starts[0]), 6) if key in _CLOCKS else None
+            return slices, np.round(np.subtract(starts, starts[0]), 4) if key in _CLOCKS else None
     raise InputError(f"{what} has several images of each slice, and nothing gives their order.")
 
 

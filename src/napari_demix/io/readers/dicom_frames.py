@@ -65,7 +65,7 @@ class Frame:
             day, clock = DA(self["date"] or "00010101"), TM(self["time"])
         else:
             return None
-        minutes = (day.toordinal() % 10_000 * 24 + clock.hour) * 60 + clock.minute
+        minutes = (day.toordinal() * 24 + clock.hour) * 60 + clock.minute
         return 60 * minutes + clock.second + clock.microsecond / 1e6
 
     @property

@@ -64,6 +64,7 @@ def _storable(image: Image) -> Any:
 def _metadata(image: Image) -> dict[str, Any]:
     metadata: dict[str, Any] = {"axes": image.axes, "Name": _NOT_XML.sub(" ", image.name)}
     for axis, step, unit in zip(image.axes, image.scale, image.units, strict=True):
+        unit = unit or ("pixel" if step != 1 else None)
         if unit and axis in "TZYX" and (unit == "s") == (axis == "T"):
             key = "TimeIncrement" if axis == "T" else f"PhysicalSize{axis}"
             metadata |= {key: abs(step), f"{key}Unit": unit}

@@ -95,7 +95,7 @@ def _attributes(image: Image, n_levels: int, ranges: _Ranges) -> dict[str, Any]:
     ]
     datasets = []
     for level in range(n_levels):
-        scale = [*image.scale[:-2], *(step * 2**level for step in image.scale[-2:])]
+        scale = (np.abs(image.scale) * [*[1] * (len(axes) - 2), 2**level, 2**level]).tolist()
         steps = [{"type": "scale", "scale": scale}]
         datasets.append({"path": str(level), "coordinateTransformations": steps})
     channels = [

@@ -21,6 +21,7 @@ def test_the_default_methods_claim_nothing_optional(planted):
         "It converged",
         "group categorical with reference control; age continuous",
         "least squares (13 degrees of freedom)",
+        "group by two-sided t test",
         "p < 0.05, corrected for the false discovery rate",
         "3 tested components together",
     ):

@@ -1,6 +1,7 @@
 """File > Open Sample."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -32,8 +33,18 @@ def fmri_study() -> list[LayerData]:
     follow_current_viewer()
     study = sample_study()
     first, layers = study.scan(0), []
+
+    @cache
+    def in_brain(k: int) -> np.ndarray:
+        return study.scan(k).data[study.mask]
+
+    def voxels(k: int) -> np.ndarray:
+        data = np.zeros_like(first.data)
+        data[study.mask] = in_brain(k)
+        return data
+
     for k, row in enumerate(study.covariates.to_dict("records")):
-        scan = dask.delayed(lambda k=k: study.scan(k).data)()
+        scan = dask.delayed(voxels)(k)
         lazy = dask.array.from_delayed(scan, first.data.shape, first.data.dtype)
         name = f"{row['subject']} {row['group']}"
         data, arguments = placed(replace(first, data=lazy if k else first.data, name=name))

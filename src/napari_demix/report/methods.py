@@ -139,11 +139,16 @@ def _model(study: Study, questions: Sequence[Question]) -> Iterable[str]:
     yield f"At each voxel, the scans' maps were modelled by {terms}, {fit}."
     if questions[0].shape_only:
         yield "For this, each scan's map was first divided by its network's relative amplitude."
-    yield (
-        f"We tested {_listed([one.name for one in questions])}, averaging over the levels of the "
-        "other factors at the mean of the continuous covariates, by two-sided t tests or, for "
-        "several degrees of freedom, F tests, and converted the statistics to z."
-    )
+    tests: dict[str, list[str]] = {}
+    for question in questions:
+        is_joint = len(design.hypothesis(question.asked)[2]) > 1
+        tests.setdefault("F" if is_joint else "two-sided t", []).append(question.name)
+    by_kind = [f"{_listed(names)} by {kind} test" for kind, names in tests.items()]
+    yield f"We tested {', and '.join(by_kind)}, and converted the statistics to z."
+    if len(kinds) > 1:
+        yield "Variables outside a test were averaged over their levels, or held at their mean."
+    if questions[0].in_network:
+        yield "Only voxels that belonged to the network with a probability above 0.5 were tested."
 
 
 def _inference(study: Study, question: Question, threshold: Threshold) -> Iterable[str]:

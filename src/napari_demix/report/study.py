@@ -18,6 +18,7 @@ from napari_demix.api.studies.viewing.profiles import profile, usual_axes, voxel
 from napari_demix.api.studies.viewing.space import Underlay, describe_place
 from napari_demix.api.studies.viewing.tables import cluster_cells, scan_names
 from napari_demix.api.studies.viewing.wording import describe_scans
+from napari_demix.errors import require_choice
 from napari_demix.group.cells import label
 from napari_demix.io.output import refuse_existing, write_files
 from napari_demix.io.reading import PathLike
@@ -46,6 +47,7 @@ def write_report(
     ``overview`` saves working it out again. The underlay is by default the mean image.
     """
     path = Path(path).expanduser()
+    require_choice("ending for a report", path.suffix.lower(), (".html", ".htm"))
     refuse_existing(path.parent, [] if overwrite else [path.name])
     overview = overview or survey(study, progress)
     parts = _Parts(study, overview, underlay or overview.mean_image, threshold, progress)
@@ -161,7 +163,7 @@ class _Parts:
 
     def _network(self, k: int) -> tuple[str, Overlay]:
         values = network_of(self._study, k)
-        overlay = self._overview.overlay(values, NETWORK, limit_of(values))
+        overlay = self._overview.overlay(values, NETWORK, self._overview.limits[k])
         return f"population map, {self._study.units}", overlay
 
     def _planes(self, maps: list[tuple[str, Overlay]], place: np.ndarray) -> str:

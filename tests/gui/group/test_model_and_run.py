@@ -59,7 +59,7 @@ def test_preview_and_reruns_read_the_scans_once(user, study_folder, monkeypatch)
     assert (shares > noise[0]).sum() == 3 == int(page.scree.mark.value())
 
     user.run()
-    assert user.layer("mask") is None
+    assert not user.layer("mask").visible
     user.type(user.view.components.name, "visual")
     user.type(page.formula, "age")
     study = user.run()

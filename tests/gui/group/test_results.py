@@ -71,8 +71,11 @@ def test_the_sample_study_shows_its_planted_effect(user_in_napari, viewer, qtbot
     assert template.data.shape == (189, 233, 197)
     assert viewer.layers.index(template) < viewer.layers.index(user.layer("network"))
     np.testing.assert_allclose(template.translate, [-72, -134, -98])
-    viewer.layers.clear()
-    assert letters() == ""
+
+    viewer.window.remove_dock_widget(user.dock)
+    user.dock.deleteLater()
+    qtbot.waitUntil(lambda: not viewer.canvas.overlays["demix_middle_left"].visible)
+    viewer.add_image(np.zeros((2, 3, 4, 5)), units=("s", "mm", "mm", "mm"), rgb=False)
 
 
 @pytest.mark.parametrize("storage", ["RAS", "LAS", "permuted", "oblique"])
@@ -161,8 +164,14 @@ def test_the_layer_follows_correction_level_and_cluster_size(user, study_folder,
     assert np.isfinite(shown(user, "significance")).sum() == sum(sizes)
     assert user.layer("significance").name.endswith("clusters ≥ 10 voxels")
 
+    user.unfold(page.options)
+    user.choose(page.correction, "Bonferroni")
+    user.toggle(page.in_network)
+    members = study.membership > 0.5
+    assert_shows(np.where(members & (result.p * members.sum() < 0.1), result.z, np.nan))
+
     user.choose(page.term, "age")
-    assert page.summary.text().startswith("No voxel of any component survives uncorrected p < 0.1")
+    assert page.summary.text().startswith("No voxel of any component survives Bonferroni p < 0.1")
     assert np.isnan(shown(user, "significance")).all()
     assert (page.clusters.isVisible(), len(user.viewer.layers)) == (False, count)
 
@@ -210,6 +219,9 @@ def test_components_are_browsed_named_and_marked(user, visits_folder):
     np.testing.assert_array_equal(shown(user, "network"), study.population[2])
     assert user.layer("network").colorbar.visible
     assert not user.layer("significance").visible
+    user.type(page.cut, "0.5")
+    np.testing.assert_array_equal(np.isnan(shown(user, "network")), abs(study.population[2]) < 0.5)
+    user.type(page.cut, "0")
     user.choose(page.kind, "Subgroup")
     user.choose(page.cell.sides[0]["visit"], "3")
     user.choose(page.cell.sides[0]["group"], "patient")
@@ -264,3 +276,24 @@ def test_real_runs_of_one_subject(user, data):
     assert user.view.components.gallery.count() == study.n_components > 3
     assert user.layer("network").data.shape == (1, 20, 40)
     assert np.isfinite(user.layer("network").data).sum() == study.mask.sum()
+
+
+def test_another_study_takes_over_the_layers(user, study_folder, planted, write_study, tmp_path):
+    user.run(study_folder)
+    names = [layer.name for layer in user.viewer.layers]
+    user.viewer.layers.remove(user.layer("network"))
+    user.choose(user.view.effects.component, "3")
+    assert user.viewer.layers.index(user.layer("network")) == 1
+
+    write_study(tmp_path, planted, lambda k, data, affine: to_nifti(data[:, 1:], 2 * affine))
+    user.drop(tmp_path)
+    user.type(user.view.model.formula, "")
+    study = user.run()
+    assert len(user.viewer.layers) == len(names)
+    np.testing.assert_array_equal(shown(user, "network"), study.population[0])
+    assert np.isnan(user.layer("significance").data).all()
+    for layer in user.viewer.layers:
+        assert tuple(layer.scale) == (6, 6, 6)
+    user.reveal(user.view.effects.no_terms)
+    user.viewer.layers.clear()
+    assert not user.viewer.canvas.overlays["demix_middle_left"].visible

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -11,6 +12,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication
 
 from napari_demix import group_ica
+from napari_demix.gui.reader import read
 from napari_demix.io.confounds import FMRIPREP
 
 
@@ -63,7 +65,7 @@ def test_a_table_of_subjects_joins_files_by_name(
 def test_covariates_are_typed_and_pasted_and_scans_unticked(user, study_folder, qtbot):
     page, table = user.view.study, user.view.study.table
     user.drop(*sorted(study_folder.glob("*.gz"))[:6])
-    assert "each counted as another subject" in page.summary.text()
+    assert "each treated as a separate subject" in page.summary.text()
     for name in ("arm", "score"):
         user.type(page.new_column, name)
     for rows, level in (((0, 2, 4), "a"), ((1, 3, 5), "b")):
@@ -161,3 +163,26 @@ def test_a_new_study_replaces_the_old_and_its_formula(user, study_folder, visits
     assert user.view.model.formula.text() == "visit + group + age"
     user.click(user.view.study.clear)
     assert user.view.study.hint.isVisible()
+
+
+def test_a_join_by_position_is_said_and_one_that_fails_is_tried_again(user, study_folder, tmp_path):
+    for name, path in zip("abcdz", sorted(study_folder.glob("*.gz")), strict=False):
+        shutil.copy(path, tmp_path / f"{name}.nii.gz")
+    (tmp_path / "t.csv").write_text("group,age\nx,50\ny,60\nx,70\ny,75\n")
+    user.drop(tmp_path / "t.csv")
+    assert "4 rows for 5 scans" in user.message
+    user.click_cell(user.view.study.table, 4, box=True)
+    assert "count by position" in user.message
+    assert user.cells(user.view.study.table)["age"] == ["50", "60", "70", "75", ""]
+
+
+def test_open_layers_take_a_table_in_its_own_order(user, study_folder, planted):
+    for data, arguments, _ in read(sorted(map(str, study_folder.glob("*.gz")))):
+        user.viewer.add_image(data, **arguments)
+    user.qtbot.wait(10)
+    user.wait()
+    study = user.run(study_folder / "study.csv")
+    assert all(row.is_layer for row in user.dock.controller.planning.scans.roster.rows)
+    assert [Path(name).name[:6] for name in study.scans] == study.covariates["subject"].tolist()
+    assert study.covariates["age"].tolist() == planted.covariates["age"].tolist()[::-1]
+    assert not user.viewer.layers[0].visible

@@ -37,6 +37,8 @@ class Components:
         page.scan.currentIndexChanged.connect(self.draw)
         page.pairs.currentIndexChanged.connect(self._draw_matrix)
         page.matrix.picked.connect(self._describe_pair)
+        page.cut.valueChanged.connect(lambda _: self._draw_map())
+        shown.opened.connect(self._jobs.cancel)
         shown.component_changed.connect(self.draw)
         shown.finding_changed.connect(self.offer_pairs)
         self._jobs.failed.connect(view.panel.complain)
@@ -44,7 +46,6 @@ class Components:
     def open(self) -> None:
         page, study, overview = self._page, self._shown.study, self._shown.overview
         cells = study.design.cells
-        self._jobs.cancel()
         self._subgroup = None
         page.gallery.fill(overview.thumbnails)
         self._caption()
@@ -84,13 +85,15 @@ class Components:
         found, kind = study.decomposition, page.kind.value
         # Subgroups and scans share the population's scale, so that their colours compare.
         name, values = "population", found.population[component]
-        limit = limit_of(values)
+        limit = self._shown.overview.limits[component]
         if kind == "scan":
             name, values = page.scan.currentText(), found.scan_maps[page.scan.value, component]
         elif kind == "membership":
             name, values, limit = kind, found.membership[component], 1.0
         elif kind == "subgroup" and self._subgroup is not None:
             name, values = self._subgroup[0], self._subgroup[1][component].T[study.mask.T]
+        if cut := page.cut.value():
+            name, values = f"{name}, cut at {cut:g}", np.where(np.abs(values) < cut, np.nan, values)
         overlay = self._shown.overview.overlay(as_volume(study, values), NETWORK, limit)
         self._layers.put("network", f"{title(study, component)}: {name}", overlay)
 

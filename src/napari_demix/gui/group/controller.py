@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import numpy as np
 from napari.components import ViewerModel
 
 from napari_demix.api.studies.saved import SUFFIX
 from napari_demix.api.studies.study import Study
+from napari_demix.api.studies.viewing.space import Underlay
 from napari_demix.api.studies.viewing.wording import counted
 from napari_demix.gui.group.components import Components
 from napari_demix.gui.group.exploring import Exploring
@@ -27,7 +29,7 @@ class GroupController:
         self._viewer, self._view = viewer, view
         self.shown, self.layers = shown, layers = Shown(view), StudyLayers(viewer)
         self.planning = Planning(viewer, view)
-        self._running = Running(view, self.planning, shown, layers, self._show)
+        self._running = Running(view, self.planning, shown, self._show, self._show_mask)
         self._components = Components(view, shown, layers)
         self._questions = Questions(view.effects, shown)
         self._significance = Significance(view.effects, shown, layers, self._questions)
@@ -46,7 +48,7 @@ class GroupController:
         if len(paths) == 1 and paths[0].endswith(SUFFIX):
             self._running.open(paths[0])
         else:
-            self.planning.scans.take(paths)
+            self.planning.loading.take(paths)
 
     def run(self) -> None:
         self._running.run()
@@ -59,8 +61,7 @@ class GroupController:
         """In steps, between which the GUI has its turn, though the results' tabs are locked."""
         view, study = self._view, outcome.study
         view.allow_results(False)
-        self.shown.close()
-        yield from self.layers.clear()
+        view.panel.say("Showing the results…")
         self.shown.open(study, outcome.overview, outcome.component)
         yield from self._exploring.open()
         self._components.open()
@@ -73,15 +74,22 @@ class GroupController:
         yield
         yield from self._significance.open()
         view.model.trace.follow(study.trace)
+        view.model.trace.setVisible(len(study.trace) > 0)
+        self.layers.lead_with("significance" if study.terms else "network")
+        yield
         view.allow_results(True)
         view.tabs.setCurrentWidget(view.effects if study.terms else view.components)
         size = f"{counted(study.n_components, 'component')} in {counted(len(study.scans), 'scan')}"
         view.panel.say(" ".join([f"{size} of {study.mask.sum():,} voxels.", *study.notes]))
 
+    def _show_mask(self, mean_image: Underlay, mask: np.ndarray) -> Iterator[None]:
+        yield from self.layers.put_preview(mean_image, mask)
+        yield from self._exploring.navigation.add_letters()
+
     def _follow_tab(self) -> None:
         view, page = self._view, self._view.tabs.currentWidget()
         if page in (view.components, view.effects):
-            self.layers.remove("preview", "mask")
-            self.layers.lead_with("significance" if page is view.effects else "network")
+            has_test = page is view.effects and self.shown.study.terms
+            self.layers.lead_with("significance" if has_test else "network")
         elif page is view.saving:
             self._keeping.describe()

@@ -1,6 +1,7 @@
 """Planes, underlays, and the plot of the selected voxel."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ from napari.components import ViewerModel
 from napari_demix.api.studies.viewing.profiles import plottable, profile, usual_axes, voxel_values
 from napari_demix.api.studies.viewing.space import describe_place, read_underlay
 from napari_demix.gui.group.maps import StudyLayers
-from napari_demix.gui.group.navigation import Navigation
+from napari_demix.gui.group.navigation import Navigation, hide_letters
 from napari_demix.gui.group.shown import Shown
 from napari_demix.gui.group.sources import VOLUMES, source_of, volume_layers
 from napari_demix.gui.jobs import Jobs
@@ -35,7 +36,9 @@ class Exploring:
         self._question = ""
         for jobs in (self._plotting, self._reading):
             jobs.failed.connect(view.panel.complain)
+            shown.opened.connect(jobs.cancel)
         self._reading.failed.connect(lambda _: self._offer_underlays())
+        view.destroyed.connect(partial(hide_letters, viewer.canvas.overlays))
         view.plane.currentTextChanged.connect(self._turn)
         view.underlay.currentIndexChanged.connect(self._choose_underlay)
         for menu in (page.source, page.by, page.split):
@@ -47,14 +50,11 @@ class Exploring:
             getattr(viewer.layers.events, event).connect(self._offer_underlays)
 
     def open(self) -> Iterator[None]:
-        self._reading.cancel()
-        self._plotting.cancel()
-        self.navigation.remove_ring()
         self._underlay, self._question = _MEAN, ""
         self._layers.put_underlay(self._shown.overview.mean_image)
         yield
         self._viewer.fit_to_view()
-        self.navigation.mark_sides()
+        yield from self.navigation.add_letters()
         self._offer_axes("")
         yield
 

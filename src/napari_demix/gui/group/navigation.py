@@ -29,7 +29,7 @@ class Navigation:
             viewer.scene.camera.events.orientation,
             viewer.layers.events.removed,
         ):
-            event.connect(self.mark_sides)
+            event.connect(self._mark_sides)
         viewer.mouse_drag_callbacks.append(_click_callback(WeakMethod(self._click)))
 
     @property
@@ -50,15 +50,19 @@ class Navigation:
     def ring(self, place: np.ndarray, steps: np.ndarray) -> None:
         """Mark the selected voxel. ``steps`` are the maps' own, so that the sliders keep theirs."""
         layers, point = self._viewer.layers, (place / steps)[None, ::-1]
+        size = 6 / steps[0] + 1
         if self._marker in layers:
-            self._marker.data = point
+            if not np.array_equal(self._marker.scale, steps[::-1]):
+                self._marker.scale, self._marker.size = steps[::-1], size
+            self._marker.data[:] = point
+            self._marker.refresh(extent=False, thumbnail=False)
             return
         selected = layers.selection.active
         self._marker = self._viewer.add_points(
             point,
             name="selected voxel",
             scale=steps[::-1],
-            size=6 / steps[0] + 1,
+            size=size,
             face_color="transparent",
             border_color="white",
             border_width=0.12,
@@ -68,11 +72,15 @@ class Navigation:
         )
         layers.selection.active = selected
 
-    def remove_ring(self) -> None:
-        if self._marker in self._viewer.layers:
-            self._viewer.layers.remove(self._marker)
+    def add_letters(self) -> Iterator[None]:
+        overlays = self._viewer.canvas.overlays
+        for side in _SIDES:
+            if (key := f"demix_{side}") not in overlays:
+                overlays[key] = TextOverlay(text=" ", position=side, font_size=14, visible=True)
+                yield
+        self._mark_sides()
 
-    def mark_sides(self) -> None:
+    def _mark_sides(self) -> None:
         dims, overlays = self._viewer.dims, self._viewer.canvas.overlays
         axes = [axis - dims.ndim + 3 for axis in dims.displayed]
         letters = ["", "", ""]
@@ -83,14 +91,19 @@ class Navigation:
         for side, letter in zip(_SIDES, letters, strict=True):
             if (key := f"demix_{side}") in overlays:
                 overlays[key].update({"text": letter, "visible": bool(letter)})
-            elif letter:
-                overlays[key] = TextOverlay(text=letter, position=side, font_size=14, visible=True)
 
     def _click(self, position: Any) -> None:
         active = self._viewer.layers.selection.active
         is_editing = active is not None and active.mode != "pan_zoom"
         if self._is_wanted() and self._viewer.dims.ndisplay == 2 and not is_editing:
             self._on_click(np.array(position[::-1][:3]))
+
+
+def hide_letters(overlays: Any, *_: Any) -> None:
+    """Without the dock they would no longer follow the view."""
+    for side in _SIDES:
+        if (key := f"demix_{side}") in overlays:
+            overlays[key].visible = False
 
 
 def _click_callback(clicked: WeakMethod) -> Callable[[Any, Any], Iterator[None]]:

@@ -16,6 +16,7 @@ from napari_demix.api.studies.viewing.wording import describe_cost, describe_sca
 from napari_demix.errors import InputError
 from napari_demix.group.design import Design, build_design
 from napari_demix.gui.group.formula import FormulaEditor
+from napari_demix.gui.group.loading import Loading
 from napari_demix.gui.group.scans import Scans
 from napari_demix.gui.group.settings import Settings
 from napari_demix.gui.group.sources import source_of
@@ -33,7 +34,8 @@ if TYPE_CHECKING:
 class Planning:
     def __init__(self, viewer: "ViewerModel", view: "GroupView") -> None:
         self._view = view
-        self.scans = Scans(viewer, view)
+        self.scans = Scans(view)
+        self.loading = Loading(viewer, view, self.scans)
         self.formula = FormulaEditor(view.model, self.scans.roster)
         self.settings = Settings(viewer, view)
         self._reopened: tuple[Study, list[Any]] | None = None
@@ -44,15 +46,15 @@ class Planning:
         self._checks.failed.connect(self._show_obstacle)
         self.scans.replaced.connect(self.formula.forget)
         self.scans.changed.connect(self.formula.follow_table)
-        self.scans.found_masks.connect(self.settings.add_masks)
+        self.loading.found_masks.connect(self.settings.add_masks)
         for source in (self.formula, self.settings):
             source.changed.connect(self._checks.cancel)
             source.changed.connect(self.pause.start)
-        self.scans.follow_layers()
+        self.loading.follow_layers()
 
     def restore(self, study: Study) -> None:
         """Show a saved study's inputs, so that the user can go on from them."""
-        self.scans.restore(study)
+        self.loading.restore(study)
         self.settings.restore(study)
         self.formula.write(study.design.formula)
         self._reopened = study, self._fit_inputs()

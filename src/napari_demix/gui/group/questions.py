@@ -25,11 +25,13 @@ class Questions:
             menu.currentIndexChanged.connect(self.ask)
         for box in (page.permutations, page.cluster_p):
             box.valueChanged.connect(self.ask)
-        page.shape_only.toggled.connect(self.ask)
+        for box in (page.shape_only, page.in_network):
+            box.toggled.connect(self.ask)
         page.panel.run_button.clicked.connect(self.ask)
         page.compare.clicked.connect(self._add_difference)
         page.add_typed.clicked.connect(self._add_typed)
         page.typed.returnPressed.connect(self._add_typed)
+        shown.opened.connect(page.panel.jobs.cancel)
         shown.noise_changed.connect(self._ask_anew)
 
     @property
@@ -51,12 +53,12 @@ class Questions:
     def reset(self, first: Finding | None) -> None:
         """Go back to the default test, which comes with a new study, so that nothing waits."""
         page, study = self._page, self._shown.study
-        page.panel.jobs.cancel()
         page.panel.hide()
         page.term.offer([], None)
         page.correction.setCurrentIndex(0)
         page.family.setCurrentIndex(0)
         page.shape_only.setChecked(False)
+        page.in_network.setChecked(False)
         self._listed = [Question(term) for term in study.terms]
         self._kept = {} if first is None else {first.question: first}
         self._shown.finding = first
@@ -76,6 +78,7 @@ class Questions:
     def ask(self) -> None:
         """Until the answer is there, no finding is shown: an old one would pass for it."""
         page, shown = self._page, self._shown
+        page.in_network.setEnabled(self.threshold.correction != "fwe")
         if page.term.value is None:
             return
         study, question = shown.study, self._with_options(page.term.value)
@@ -99,11 +102,13 @@ class Questions:
 
     def _with_options(self, question: Question) -> Question:
         page, correction = self._page, self._page.correction.value
+        is_permuted = correction.endswith("fwe")
         return replace(
             question,
             family=page.family.value,
             shape_only=page.shape_only.isChecked(),
-            permutations=int(page.permutations.value()) if correction.endswith("fwe") else None,
+            in_network=page.in_network.isChecked() and not is_permuted,
+            permutations=int(page.permutations.value()) if is_permuted else None,
             cluster_p=page.cluster_p.value() if correction == "cluster fwe" else None,
         )
 

@@ -78,19 +78,32 @@ class Roster:
     def clear(self) -> None:
         """Open layers stay on the list, unticked."""
         self.rows, self.added_columns = [row for row in self.rows if row.is_layer], []
-        for row in self.rows:
-            row.is_included = False
+        self.untick_layers()
 
-    def add(self, table: pd.DataFrame) -> None:
-        """Scans by ``path``. One that is listed already is ticked, and keeps what it has."""
+    def untick_layers(self) -> None:
+        for row in self.rows:
+            row.is_included &= not row.is_layer
+
+    def add(self, table: pd.DataFrame, overrule: bool) -> None:
+        """Scans by ``path``, in that order. One that is listed keeps its cells unless overruled."""
         listed = {row.name: row for row in self.rows}
-        new = []
-        for path, cells in zip(table["path"], cells_of(table), strict=True):
-            if (row := listed.pop(path, None)) is None:
-                new.append(Row(path, cells))
-            else:
-                row.is_included, row.cells = True, cells | row.cells
-        self.rows = sorted(self.rows + new, key=lambda row: row.is_layer and not row.is_included)
+        added = [listed.pop(path, Row(path)) for path in table["path"]]
+        for row, cells in zip(added, cells_of(table), strict=True):
+            row.is_included, row.cells = True, cells if overrule else cells | row.cells
+        rows = [row for row in self.rows if row not in added] + added
+        self.rows = sorted(rows, key=lambda row: row.is_layer and not row.is_included)
+
+    def follow(self, layers: list[Any]) -> None:
+        """List just these layers. A new one is ticked unless the study is one of files."""
+        self.rows = [row for row in self.rows if not row.is_layer or row.item in layers]
+        is_wanted = all(row.is_layer for row in self.included)
+        listed = [row.item for row in self.rows]
+        for layer in layers:
+            row = Row(layer, dict(layer.metadata.get("covariates", {})), is_wanted)
+            if layer not in listed and row.name not in listed:
+                self.rows.append(row)
+        if len(self.rows) > len(listed) and all(row.is_layer for row in self.rows):
+            self.rows.sort(key=lambda row: row.name)
 
 
 def _filled(rows: Iterable[Row]) -> dict[str, None]:

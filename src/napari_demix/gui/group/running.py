@@ -13,9 +13,7 @@ from napari_demix.api.studies.viewing.clusters import Threshold
 from napari_demix.api.studies.viewing.findings import Finding, Question, answer
 from napari_demix.api.studies.viewing.overview import Overview, survey
 from napari_demix.api.studies.viewing.space import Grid, Underlay
-from napari_demix.api.studies.viewing.wording import counted
 from napari_demix.errors import InputError
-from napari_demix.gui.group.maps import StudyLayers
 from napari_demix.gui.group.planning import Planning
 from napari_demix.gui.group.shown import Shown
 from napari_demix.progress import Progress
@@ -52,11 +50,11 @@ class Running:
         view: "GroupView",
         planning: Planning,
         shown: Shown,
-        layers: StudyLayers,
         show: Callable[[Outcome], Iterator[None]],
+        show_mask: Callable[[Underlay, np.ndarray], Iterator[None]],
     ) -> None:
-        self._view, self._planning, self._shown, self._layers = view, planning, shown, layers
-        self._show, self._cache = show, Cache()
+        self._view, self._planning, self._shown = view, planning, shown
+        self._show, self._show_mask, self._cache = show, show_mask, Cache()
         self._traces: list[np.ndarray] = []
         view.panel.run_button.clicked.connect(self.run)
         view.model.preview.clicked.connect(self.preview)
@@ -117,18 +115,16 @@ class Running:
             grid = Grid(found.mask.shape, found.affine)
             return found, Underlay.of("mean image", found.mean_image, grid), grid.square(found.mask)
 
-        def done(previewed: tuple[Preview, Underlay, np.ndarray]) -> None:
+        def done(previewed: tuple[Preview, Underlay, np.ndarray]) -> Iterator[None]:
             found, mean_image, mask = previewed
-            self._layers.put_preview(mean_image, mask)
+            yield from self._show_mask(mean_image, mask)
             shares = 100 * found.scree[: max(_LONGEST_SCREE, 2 * found.n_components)]
             numbers, level = np.arange(len(shares)) + 1, 100 * found.noise_level
             noise = numbers[[0, -1]], [level, level]
             page.scree.draw((numbers, shares), noise, mark=found.n_components + 0.5)
-            count = f"at most {found.n_components}, less those that do not recur across scans."
-            above = counted(int((found.scree > found.noise_level).sum()), "component")
-            page.scree_key.setText(
-                f"{above} above the noise." + f" Automatic: {count}" * is_automatic
-            )
+            bound = f"At most {found.n_components} components" if is_automatic else ""
+            rule = ": those above a typical scan's noise, less any that do not recur across scans."
+            page.scree_key.setText(bound and bound + rule)
             page.scree_part.show()
             self._view.panel.say(f"The mask has {found.mask.sum():,} voxels.")
 

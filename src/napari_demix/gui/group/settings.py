@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 from napari.components import ViewerModel
 from qtpy.QtCore import QObject, Signal
 
-from napari_demix.api.studies.plan import METHODS
 from napari_demix.api.studies.preparation import Preparation
 from napari_demix.api.studies.study import Study
 from napari_demix.group.settings import Model
@@ -75,9 +74,10 @@ class Settings(QObject):
         for name in _CLEANING:
             getattr(page, name).setValue(getattr(record, name) or 0)
         self._view.study.confounds.setChecked(record.confounds == "fmriprep")
-        page.method.setCurrentIndex(METHODS.index(study.method))
-        page.states.setCurrentIndex(study.model.n_states - 2)
-        page.grouping.setCurrentIndex(max(page.grouping.findText(record.grouping or "subject"), 0))
+        page.method.select(study.method)
+        page.states.select(study.model.n_states)
+        page.grouping.select(None)
+        page.grouping.select(record.grouping)
         mask: Any = record.mask
         if record.mask is not None:
             if not Path(mask).is_file():

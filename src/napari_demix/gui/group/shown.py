@@ -10,6 +10,8 @@ from napari_demix.api.studies.viewing.overview import Overview
 class Shown(QObject):
     """``study``, ``overview`` and ``component`` are set before any signal is first sent."""
 
+    opened = Signal()
+    """Jobs for the previous study must end on this."""
     component_changed = Signal()
     renamed = Signal()
     noise_changed = Signal()
@@ -29,9 +31,7 @@ class Shown(QObject):
     def open(self, study: Study, overview: Overview, component: int) -> None:
         self.study, self.overview, self.component = study, overview, component
         self.finding, self.voxel, self.is_open = None, None, True
-
-    def close(self) -> None:
-        self.is_open = False
+        self.opened.emit()
 
     def choose_component(self, component: int) -> None:
         if component not in (-1, self.component):

@@ -34,6 +34,7 @@ class Significance:
         page.clusters.cellClicked.connect(self._visit)
         shown.component_changed.connect(self._change_component)
         shown.finding_changed.connect(self._change_finding)
+        shown.opened.connect(self._counting.cancel)
         shown.renamed.connect(self.draw)
 
     def open(self) -> Iterator[None]:
@@ -57,10 +58,8 @@ class Significance:
             self._layers.put(
                 "effect", name, shown.overview.overlay(effect, SIGNED, limit_of(effect))
             )
-        elif finding is None:
-            self._layers.blank("effect")
         else:
-            self._layers.remove("effect")
+            self._layers.blank("effect")
         show_text(
             self._page.amplitude, finding.describe_amplitude(shown.component) if finding else ""
         )
@@ -116,9 +115,7 @@ class Significance:
                 "significance", name, shown.overview.overlay(found.z, SIGNED, found.limit)
             )
             header, *rows = cluster_cells(found, threshold, _MOST_ROWS)
-            page.clusters.fill(header, rows)
-            page.clusters.clearSelection()
-            page.clusters.fit_height(3)
+            page.show_clusters(header, rows)
         page.clusters.setVisible(bool(self.clusters))
         self._describe()
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from qtpy.QtCore import Signal
+from qtpy.QtCore import Qt, Signal
 from qtpy.QtGui import QDragEnterEvent, QDropEvent
 from qtpy.QtWidgets import QTabWidget, QVBoxLayout, QWidget
-from superqt.utils import signals_blocked
 
 from napari_demix.gui.dialogs import Dialogs
 from napari_demix.gui.dock import RunPanel
+from napari_demix.gui.group.collector import Collector
 from napari_demix.gui.group.navigation import PLANES
 from napari_demix.gui.group.views.charts import Trace
 from napari_demix.gui.group.views.components import ComponentsPage
@@ -47,6 +47,7 @@ class GroupView(QWidget):
         self.trace = Trace()
         self.trace.hide()
         self.panel = RunPanel("Run", "Find the networks, and test the covariates in each")
+        self._collector = Collector(self.panel.jobs)
         self.busy_note = problem_label()
         self.panel.jobs.idle.connect(self.busy_note.hide)
         layout = QVBoxLayout(self)
@@ -54,18 +55,22 @@ class GroupView(QWidget):
         layout.addWidget(self.tabs, stretch=1)
         for widget in (self._looking, self.trace, self.panel, self.busy_note):
             layout.addWidget(widget)
+        # On macOS a click gives a button no focus, and a value that is being typed would not count.
+        for widget in (self.panel.run_button, self.model.preview):
+            widget.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setAcceptDrops(True)
         self.allow_results(False)
         self.tabs.currentChanged.connect(self._fit_to_tab)
 
     def allow_results(self, are_there: bool) -> None:
+        if self.tabs.currentIndex() >= 2 and not are_there:
+            self.tabs.setCurrentWidget(self.model)
         for index in range(2, self.tabs.count()):
             self.tabs.setTabEnabled(index, are_there)
         self._fit_to_tab()
 
     def show_plane(self, plane: str) -> None:
-        with signals_blocked(self.plane):
-            self.plane.setCurrentText(plane)
+        self.plane.select(plane)
 
     def start(
         self, stage: str, work: Callable[[Progress], Any], done: Callable[[Any], Any]
@@ -76,6 +81,7 @@ class GroupView(QWidget):
         else:
             self.panel.show_progress(stage, 0)
             self.panel.jobs.start(work, done)
+            self._collector.hold()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         urls = event.mimeData().urls()

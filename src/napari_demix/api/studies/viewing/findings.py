@@ -17,7 +17,8 @@ from napari_demix.progress import Progress, silent
 class Question:
     """``name`` is a term or a sum of cells, unless there are ``weights`` on the design's columns.
 
-    The rest are the options of ``Study.test``.
+    The rest are the options of ``Study.test``, but ``in_network``, which leaves untested the
+    voxels that probably lie outside each network.
     """
 
     name: str
@@ -26,6 +27,7 @@ class Question:
     shape_only: bool = False
     permutations: int | None = None
     cluster_p: float | None = None
+    in_network: bool = False
 
     @property
     def asked(self) -> Any:
@@ -85,9 +87,16 @@ def answer(
             cluster_p=question.cluster_p,
             progress=progress,
         )
+        if question.in_network:
+            maps = _within_networks(study, maps)
         known = finding_of(study, question, maps)
     known.maps.corrected(correction)
     return known
+
+
+def _within_networks(study: Study, maps: TestResult) -> TestResult:
+    z, p = (np.where(study.membership > 0.5, values, np.nan) for values in (maps.z, maps.p))
+    return replace(maps, name=f"{maps.name} (within the network)", z=z, p=p)
 
 
 def finding_of(study: Study, question: Question, maps: TestResult) -> Finding:

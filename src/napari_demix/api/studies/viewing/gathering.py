@@ -8,7 +8,7 @@ import pandas as pd
 
 from napari_demix.api.studies.table import is_table, scan_kinds, scan_table
 from napari_demix.errors import InputError
-from napari_demix.io.covariates import load_covariates
+from napari_demix.io.covariates import load_covariates, rows_for
 from napari_demix.io.scans import list_scans, open_volume
 from napari_demix.progress import Progress
 
@@ -23,6 +23,7 @@ class Gathered:
     """A table that is yet to be joined to the scans."""
     is_whole: bool = False
     """Whether these scans are a study of their own, not more scans for the present one."""
+    has_folder: bool = False
     masks: list[str] = field(default_factory=list)
     kinds: list[str] = field(default_factory=list)
     """The tasks and spaces of a BIDS folder, one of which has to be chosen."""
@@ -51,6 +52,7 @@ def gather(
         found.covariates = sheet
         if not has_others and _has_scans(sheet.parent):
             folders = [sheet.parent]
+    found.has_folder = bool(folders)
     for folder in folders:
         if kinds := scan_kinds(folder):
             found.kinds, found.is_whole = kinds, len(folders) == 1
@@ -67,6 +69,17 @@ def gather(
         )
         found.notes.append(f"Not scans, but on offer as masks in the Model tab: {names}")
     return found
+
+
+def join(names: list[str], sheet: Path | None, progress: Progress) -> tuple[pd.DataFrame, str]:
+    """What the scans' names and any table of covariates tell, and a note on how it was joined."""
+    if sheet is None:
+        return scan_table(names, progress=progress), ""
+    table, note = load_covariates(sheet), f"Covariates are from {sheet.name}."
+    rows = rows_for(table, names, named=True, ordered=False)
+    if not rows.equals(rows_for(table[::-1].reset_index(drop=True), names, True, False)):
+        note += " Nothing in it names the scans, so its rows count by position: check them."
+    return scan_table(names, rows.assign(path=names), progress=progress), note
 
 
 def _own_table(folder: Path, found: Gathered) -> list[Path]:

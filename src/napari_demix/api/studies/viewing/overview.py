@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from napari_demix.api.studies.study import Study
-from napari_demix.api.studies.viewing.pictures import NETWORK, Colours, Overlay, limit_of, picture
+from napari_demix.api.studies.viewing.pictures import NETWORK, Colours, Overlay, picture
 from napari_demix.api.studies.viewing.space import Grid, Underlay
 from napari_demix.progress import Progress
 
@@ -20,6 +20,8 @@ class Overview:
     mean_image: Underlay
     box: np.ndarray
     """(2, 3) world corners around the mask."""
+    limits: list[float]
+    """Where the colours of each population map end. A few hot voxels do not dim the rest."""
     thumbnails: list[np.ndarray]
     peaks: list[tuple[int, ...]]
     """The voxel around which each population map is strongest."""
@@ -78,11 +80,13 @@ def survey(study: Study, progress: Progress) -> Overview:
     inside = np.argwhere(grid.square(study.mask) > 0)
     steps, origin = np.diag(grid.affine)[:3], grid.affine[:3, 3]
     box = np.array([inside.min(axis=0) - 1.5, inside.max(axis=0) + 1.5]) * steps + origin
+    sizes = np.abs(study.decomposition.population)
+    limits = [float(max(np.percentile(one, 99), one.max() / 2)) or 1.0 for one in sizes]
     thumbnails = []
     for component in range(study.n_components):
         progress("Drawing the components", component / study.n_components)
         network = grid.square(network_of(study, component))
-        overlay = Overlay(network, grid.affine, NETWORK, limit_of(network))
+        overlay = Overlay(network, grid.affine, NETWORK, limits[component])
         thumbnails.append(_thumbnail(mean_image, overlay, box))
     in_seconds = all(study.frame_times)
     fisher = np.arctanh(study.connectivity.clip(-0.999999, 0.999999)).mean(axis=0)
@@ -91,6 +95,7 @@ def survey(study: Study, progress: Progress) -> Overview:
         grid,
         mean_image,
         box,
+        limits,
         thumbnails,
         [_peak(study, component) for component in range(study.n_components)],
         study.measure_stability(progress),

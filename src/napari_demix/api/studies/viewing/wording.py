@@ -14,9 +14,9 @@ def describe_scans(table: pd.DataFrame) -> str:
     """How many scans a table with a row for each has, and who they are of."""
     scans = counted(len(table), "scan")
     if "subject" not in table:
-        return f"{scans}, each counted as another subject"
+        return f"{scans}, each treated as a separate subject"
     if (n_subjects := table["subject"].map(label).nunique()) == 1:
-        return f"{scans} of one subject, each counted as an independent run"
+        return f"{scans} of one subject, each treated as an independent run"
     n_visits = table["visit"].nunique() if "visit" in table else 1
     return f"{scans} of {n_subjects} subjects" + f" at {n_visits} visits" * (n_visits > 1)
 

@@ -19,8 +19,6 @@ class Chart(Plot):
     def __init__(self, tip: str, height: int) -> None:
         super().__init__(tip, height)
         self.setFixedHeight(height)
-        for side in ("left", "bottom"):
-            self.axes.getAxis(side).setStyle(maxTickLevel=1)
 
 
 class Curves(Chart):
@@ -72,7 +70,7 @@ class Matrix(Chart):
         rows, columns = np.nonzero([[]] if starred is None else starred)
         self.stars.setData(columns + 1, rows + 1, brush="k", pen="w")
         for side, size in zip(("left", "bottom"), values.shape, strict=True):
-            numbers = range(1, size + 1, -(-size // 12))
+            numbers = range(1, size + 1, -(-size * 25 // self.height()))
             self.axes.getAxis(side).setTicks([[(number, str(number)) for number in numbers]])
         height, width = values.shape
         self.plane.setRange(xRange=(0.5, width + 0.5), yRange=(0.5, height + 0.5), padding=0)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QIcon, QImage, QPixmap
-from qtpy.QtWidgets import QLineEdit, QListWidget, QListWidgetItem
+from qtpy.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QSizePolicy
 from superqt.utils import signals_blocked
 
 from napari_demix.gui.group.views.charts import Curves, Matrix
-from napari_demix.gui.group.views.controls import CellPicker, Page, led_by
+from napari_demix.gui.group.views.controls import CellPicker, Number, Page, led_by
 from napari_demix.gui.widgets import Choice, folded, form, plain_tip, text_label, tick_box
 
 _SIDE = 84
@@ -61,6 +61,11 @@ class ComponentsPage(Page):
             "Noise", "Leave this component out of all tests and their corrections"
         )
         self.kind = Choice("Whose version of the network is shown")
+        self.cut = Number(
+            "Hide values of the map that are nearer to zero", 0, 1e6, 0.1, off="no cut"
+        )
+        self.cut.setFixedWidth(120)
+        self.cut.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.cell = CellPicker(1)
         self.scan = Choice("The scan whose time course, spectrum and own map are shown")
         self.course = Curves("The component's time course in this scan, in standard deviations")
@@ -81,7 +86,11 @@ class ComponentsPage(Page):
         self.lay_out(
             self.gallery,
             self.key,
-            form(("Name", led_by(self.name, self.noise)), ("Map", self.kind), ("Scan", self.scan)),
+            form(
+                ("Name", led_by(self.name, self.noise)),
+                ("Map", led_by(self.kind, self.cut)),
+                ("Scan", self.scan),
+            ),
             self.cell,
             self.course,
             self.spectrum,

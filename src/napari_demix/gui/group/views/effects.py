@@ -46,7 +46,7 @@ class EffectsPage(Page):
         self.summary, self.amplitude = text_label(), text_label()
         self.clusters = Table("Click a cluster to go to its peak. Coordinates are in mm, RAS.")
         self.clusters.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-        self.clusters.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.clusters.horizontalHeader().setStretchLastSection(False)
         self.clusters.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
 
         self.source = Choice("Click a voxel in the image to plot it")
@@ -85,6 +85,11 @@ class EffectsPage(Page):
             "Divide out each scan's network amplitude. This gains power where amplitudes vary, but "
             "a large local effect then shows with the opposite sign in the rest of the network.",
         )
+        self.in_network = tick_box(
+            "Test only within each network",
+            "Test only the voxels that more likely than not belong to the network, so that fewer "
+            "are corrected for. This is not offered with permutations.",
+        )
         self.options = folded(
             "Test options",
             "The family of the correction, permutations, and tests of shape",
@@ -93,6 +98,7 @@ class EffectsPage(Page):
                 ("Permutations", self.permutations),
                 ("Cluster-forming p", self.cluster_p),
             ),
+            self.in_network,
             self.shape_only,
         )
         self.no_terms = text_label("This model has no covariates, so there is nothing to test.")
@@ -118,3 +124,9 @@ class EffectsPage(Page):
             self.plot,
             self.options,
         )
+
+    def show_clusters(self, header: list[str], rows: list[list[str]]) -> None:
+        self.clusters.fill(header, rows)
+        self.clusters.horizontalHeader().setSectionResizeMode(2, QHeaderView.ResizeMode.Stretch)
+        self.clusters.clearSelection()
+        self.clusters.fit_height(3)

@@ -161,6 +161,7 @@ class ModelPage(Page):
         self.iterations.setValue(500)
         self.seed = Number("The same inputs and seed give the same result", 0, 2**31 - 1, 1)
         self.trace = Trace()
+        self.trace.hide()
         self.fitting = folded(
             "Fitting",
             "The method, its limits and its seed, and how the last fit converged",

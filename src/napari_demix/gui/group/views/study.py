@@ -48,7 +48,7 @@ class ScanTable(Table):
         if not same or self._names != [cells[0] for cells in rows]:
             self._names = [cells[0] for cells in rows]
             self.fill(header, rows, range(1, len(header)))
-            self.setColumnWidth(0, min(self.columnWidth(0) + 26, 170))
+            self.setColumnWidth(0, min(self.columnWidth(0) + 44, 170))
         with signals_blocked(self):
             for y, (cells, is_on) in enumerate(zip(rows, ticks, strict=True)):
                 state = Qt.CheckState.Checked if is_on else Qt.CheckState.Unchecked

@@ -112,6 +112,15 @@ def test_scaled_integers_pairs_and_a_mask_with_a_fourth_axis(lab, arrays, table,
     assert_same(lab.run(lab.folder, covariates=lab.sheet), clean)
 
 
+@pytest.mark.parametrize("kind", [nib.AnalyzeImage, nib.Nifti1Pair])
+def test_scans_that_state_no_orientation_say_so(lab, arrays, table, kind):
+    for data, name in zip(arrays, table["path"], strict=True):
+        (lab.folder / name).unlink()
+        kind(data, None).to_filename((lab.folder / name).with_suffix(".img"))
+    (note,) = lab.run(lab.folder, mask=None).notes
+    assert note.endswith("sub-001.hdr states no orientation, so left and right are assumed.")
+
+
 def test_a_fractional_mask_on_another_grid_and_a_turned_scan(lab, arrays, clean):
     fine = np.kron(np.where(INSIDE, 0.8, 0.3), np.ones((3, 3, 3)))
     lab.put("mask", fine, AFFINE @ nib.affines.from_matvec(np.eye(3) / 3, [-1 / 3] * 3))

@@ -42,6 +42,14 @@ class Volume:
         return self.source.shape
 
     @property
+    def is_oriented(self) -> bool:
+        """False for Analyze, and for NIfTI with neither an sform nor a qform."""
+        header = self.source.header
+        if isinstance(header, nib.Nifti1Header):
+            return bool(header["sform_code"] or header["qform_code"])
+        return not isinstance(header, nib.AnalyzeHeader)
+
+    @property
     def n_bytes(self) -> int:
         return math.prod(map(int, self.shape)) * self.source.get_data_dtype().itemsize
 

@@ -78,6 +78,8 @@ class StudyPlan:
         self.scans, self.table = open_study(scans, covariates, mask, select, progress)
         self.design = build_design(self.table, formula, self.scans.names, grouping)
         self._mask, mask_name, self._notes = read_mask(mask, self.scans)
+        if unsure := [volume.name for volume in self.scans.volumes if not volume.is_oriented]:
+            self._notes.append(f"{unsure[0]} states no orientation, so left and right are assumed.")
         self._prepared = prepared = PreparedScans(self.scans, cleaning, progress)
         n_free = [len(nuisance) - nuisance.shape[1] for nuisance in prepared.nuisances]
         require_dimensions(n_free, self.scans.names, n_components or 1, "frames")

@@ -79,6 +79,17 @@ def test_a_volume_and_its_results_are_saved_as_the_input_was_stored(
     assert read_image(tmp_path / "sources.nii.gz").channel_names == ("source 0", "source 2")
 
 
+def test_a_mask_drawn_on_an_oblique_scan_is_saved_on_its_grid(viewer, save, tmp_path, rng):
+    source = volume_file(tmp_path / "in.nii", rng, "PIL", (5, 6, 4))
+    (scan,) = viewer.open(tmp_path / "in.nii", plugin="napari-demix")
+    viewer._new_labels()
+    viewer.layers[-1].data[scan.data > 0] = 1
+    save(tmp_path / "mask", "NIfTI", [viewer.layers[-1]])
+    saved = nib.load(tmp_path / "mask.nii.gz")
+    np.testing.assert_array_equal(saved.get_fdata(), source.get_fdata() > 0)
+    np.testing.assert_array_equal(saved.affine, source.affine)
+
+
 def test_a_volume_that_was_moved_is_saved_where_it_is_shown(viewer, save, tmp_path, rng):
     volume_file(tmp_path / "in.nii", rng, "PIL", (5, 6, 4))
     (layer,) = viewer.open(tmp_path / "in.nii", plugin="napari-demix")

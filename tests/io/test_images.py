@@ -155,6 +155,12 @@ def test_missing_and_foreign_files(tmp_path):
         read_image(tmp_path / "a.png")
 
 
+@pytest.mark.parametrize("name", ["cells5/mixture.lsm", "ecoli/AF488.tif", "bleed/GFAP.tiff"])
+def test_real_tiff_files_are_the_same_when_lazy(data, all_large, name):
+    lazy = read_image(data / name).data[..., 100:120, :]
+    np.testing.assert_array_equal(lazy.compute(), tifffile.imread(data / name)[..., 100:120, :])
+
+
 def test_real_files(data):
     spectral = read_image(data / "cells5/mixture.lsm")
     assert (spectral.axes, spectral.data.shape, len(spectral.scenes)) == ("CYX", (28, 256, 256), 1)

@@ -137,8 +137,13 @@ def as_image(layer: Any) -> Image:
     scale, units = zip(*steps, strict=True)
     name = metadata.get("channel")
     name = name if isinstance(name, str) else layer.name
-    files = tuple(map(Path, metadata["files"])) if isinstance(metadata.get("files"), tuple) else ()
-    return Image(data, axes, scale, units, name=name, files=files, **labels)
+    return Image(data, axes, scale, units, name=name, files=files_of(layer), **labels)
+
+
+def files_of(layer: Any) -> tuple[Path, ...]:
+    """What this plugin read a layer from. Other plugins may keep anything under the same key."""
+    files = layer.metadata.get("files")
+    return tuple(one for one in files if isinstance(one, Path)) if isinstance(files, tuple) else ()
 
 
 def _step(size: float, unit: Any) -> tuple[float, str | None]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from napari_demix.errors import InputError
-from napari_demix.gui.geometry import LayerData, Stored, as_image
+from napari_demix.gui.geometry import LayerData, Stored, as_image, files_of
 from napari_demix.io import Image, stack, write_image
 from napari_demix.io.image import reoriented
 from napari_demix.io.writing import FORMATS, WRITTEN_SUFFIXES, with_plane_axes
@@ -43,17 +43,16 @@ def _write(name: str, layers: list[LayerData], suffix: str) -> list[str]:
         return [str(write_image(path, image, overwrite=is_complete, progress=report))]
 
 
-def _open_files() -> list[Path]:
-    """What the viewer's layers were read from, by any reader."""
+def _open_layers() -> list[Any]:
     from napari import current_viewer
 
-    layers = [] if (viewer := current_viewer()) is None else viewer.layers
-    own = [
-        file
-        for layer in layers
-        for file in layer.metadata.get("files", ())
-        if isinstance(file, Path)
-    ]
+    return [] if (viewer := current_viewer()) is None else list(viewer.layers)
+
+
+def _open_files() -> list[Path]:
+    """What the viewer's layers were read from, by any reader."""
+    layers = _open_layers()
+    own = [file for layer in layers for file in files_of(layer)]
     return own + [Path(layer.source.path) for layer in layers if layer.source.path]
 
 
@@ -93,24 +92,23 @@ def _image(layer: Any, is_volume: bool) -> Image:
 
 
 def _volume(image: Image, layer: Any) -> Image:
-    """In its file's orientation and header, or, if it is new or was moved, where it is shown."""
-    to_world, stored = _to_world(layer), layer.metadata.get("stored")
-    places = {k: image.axes.index(letter) for k, letter in enumerate("XYZ") if letter in image.axes}
-    rows, columns = list(places), list(places.values())
-    shown = np.eye(4)
-    shown[np.ix_(rows, [*rows, 3])] = to_world[np.ix_(columns, [*columns, -1])]
-    if isinstance(stored, Stored):
-        shape, scale, corner = np.transpose([stored.shown[letter] for letter in "XYZ"])
-        expected = np.column_stack([np.diag(scale), corner])
-        is_in_place = np.allclose(
-            shown[np.ix_(rows, [*rows, 3])], expected[np.ix_(rows, [*rows, 3])]
-        )
-        if is_in_place and np.array_equal(np.take(image.data.shape, columns), shape[rows]):
-            turned = reoriented(replace(image, affine=layer.metadata["affine"]), stored.affine)
-            return replace(turned, affine=stored.affine, header=stored.header)
-    for row, axis in places.items():
+    """In the orientation and header of the file on whose grid it lies, or else where it is shown.
+
+    That file may be another layer's, as for a mask that was drawn on a scan.
+    """
+    rows = [row for row, letter in enumerate("XYZ") if letter in image.axes]
+    axes = [image.axes.index("XYZ"[row]) for row in rows]
+    part, shown = np.ix_(rows, [*rows, 3]), np.eye(4)
+    shown[part] = _to_world(layer)[np.ix_(axes, [*axes, -1])]
+    for metadata in (one.metadata for one in [layer, *_open_layers()]):
+        if isinstance(stored := metadata.get("stored"), Stored):
+            shape, scale, corner = np.transpose([stored.shown[letter] for letter in "XYZ"])
+            is_in_place = np.allclose(shown[part], np.column_stack([np.diag(scale), corner])[part])
+            if is_in_place and np.array_equal(np.take(image.data.shape, axes), shape[rows]):
+                turned = reoriented(replace(image, affine=metadata["affine"]), stored.affine)
+                return replace(turned, affine=stored.affine, header=stored.header)
+    for row, axis in zip(rows, axes, strict=True):
         # ``as_image`` has put the steps in µm or mm.
-        shown[row] *= (
-            image.scale[axis] / layer.scale[axis] / (1e3 if image.units[axis] == "µm" else 1)
-        )
+        millimetres = 1e-3 if image.units[axis] == "µm" else 1
+        shown[row] *= millimetres * image.scale[axis] / layer.scale[axis]
     return replace(image, affine=shown)

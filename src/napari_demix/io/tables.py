@@ -103,7 +103,9 @@ def _numbers(column: pd.Series, separator: str, has_commas: bool, path: Path) ->
     """The column as numbers if all its cells are; ``has_commas`` says if any cell is like 1,5."""
     digits = column.map(_compact, na_action="ignore")
     values = digits.dropna()
-    if not all(_NUMBER.fullmatch(value) for value in values):
+    # Codes such as (1) and (2) are not negative numbers.
+    are_codes = len(values) and all(cell[0] == "(" or cell[-1] == "-" for cell in column.dropna())
+    if are_codes or not all(_NUMBER.fullmatch(value) for value in values):
         return column
     if any(cell.endswith("%") for cell in column.dropna()):
         is_share = all(cell.endswith("%") for cell in column.dropna())

@@ -4,7 +4,9 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
+from threading import Lock
 from typing import Any, TypeVar
 
 Progress = Callable[[str, float], None]
@@ -14,6 +16,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _THREADS = min(os.cpu_count() or 1, 8)
+_lock = Lock()
+_limits: list[Any] = []
 
 
 def silent(stage: str, fraction: float) -> None:
@@ -27,6 +31,19 @@ def _blas() -> Any:
     return ThreadpoolController()
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For as long as any thread is within this, since the setting is the whole process's."""
+    with _lock:
+        _limits.append(None if _limits else _blas().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _lock:
+            if (limit := _limits.pop()) is not None:
+                limit.restore_original_limits()
+
+
 def threaded(
     work: Callable[[Item], Result], items: Sequence[Item], stage: str, progress: Progress
 ) -> Iterator[Result]:
@@ -36,7 +53,7 @@ def threaded(
         yield work(items[0])
         progress(stage, 1.0)
         return
-    with _blas().limit(limits=1, user_api="blas"), ThreadPoolExecutor(_THREADS) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(_THREADS) as pool:
         running: deque[Future[Result]] = deque(pool.submit(work, i) for i in items[:_THREADS])
         for done in range(len(items)):
             result = running.popleft().result()

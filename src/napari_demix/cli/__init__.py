@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from napari_demix.cli import ica, unmix
+from napari_demix.cluster import connected
 from napari_demix.errors import describe
 
 _EXAMPLES = """examples:
@@ -33,13 +34,16 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands")
     unmix.add_commands(commands)
     ica.add_commands(commands)
+    for command in commands.choices.values():
+        command.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
-        return options.run(options) or 0
+        with connected(getattr(options, "scheduler", None)):
+            return options.run(options) or 0
     except KeyboardInterrupt:
         print("demix: interrupted", file=sys.stderr)
         return 130

@@ -43,7 +43,7 @@ def list_items(files: Any, scene: int | str | None) -> list[Item]:
     images: dict[tuple[Path, ...], tuple[Path, ...]] = {}
     for given in [files] if isinstance(files, str | os.PathLike) else files:
         for paths in _expanded(given):
-            images.setdefault(tuple(path.resolve() for path in paths), paths)
+            images.setdefault(tuple(map(Path.resolve, paths)), tuple(map(Path.absolute, paths)))
     if not images:
         raise InputError("There are no images to unmix.")
     return _distinct([item for paths in images.values() for item in _scenes(paths, scene)])

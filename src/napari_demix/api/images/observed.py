@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_demix.api.images.bands import Bands
 from napari_demix.api.images.channels import Channels, as_channels, like
 from napari_demix.api.images.dynamic import Dynamic
 from napari_demix.api.images.settings import Settings
@@ -22,8 +23,8 @@ class Observed:
     dynamic: Dynamic | None
 
     @classmethod
-    def of(cls, image: Any, channel_axis: int | str | None, settings: Settings) -> "Observed":
-        channels = as_channels(image, channel_axis).without(settings.exclude)
+    def of(cls, image: Any, settings: Settings) -> "Observed":
+        channels = as_channels(image, settings.channel_axis).without(settings.exclude)
         region = None if settings.mask is None else channels.region(settings.mask, "The mask")
         series = settings.dynamic
         if not (channels.letter == "T" if series is None else series):
@@ -51,43 +52,53 @@ class Observed:
         return survey(signal, region, self.channels.used, self.baseline, share)
 
 
+@dataclass(frozen=True)
+class Sampler:
+    """Samples further images as the first was. It holds no pixels, so it can go to a cluster."""
+
+    bands: Bands
+    dynamic: Dynamic | None
+    is_baseline_given: bool
+    share: float
+
+    def __call__(self, image: Any, channel_axis: int | str | None) -> tuple[str, Survey]:
+        channels, signal = like(self.bands, image, channel_axis)
+        baseline = (self.dynamic.baseline or 0) if self.dynamic else 0
+        if self.dynamic:
+            self.dynamic.carried_over(channels, is_same_image=False)
+            own = (
+                baseline if self.is_baseline_given else Dynamic().resolved(channels, None).baseline
+            )
+            if own != baseline:
+                raise InputError(
+                    f"{channels.image.name} has {own} frames before the contrast agent arrives and "
+                    f"the first series has {baseline}, so they cannot share time curves. "
+                    "Fit each alone, or give the baseline."
+                )
+            signal = self.dynamic.enhancement(signal, self.bands.used)
+        return channels.source, survey(signal, None, self.bands.used, baseline, self.share)
+
+
 class Pool:
-    """Images that are to share one fit. Each gives the same share of the sample, and is let go."""
+    """Images that are to share one fit. Each gives the same share of the sample, and is let go.
 
-    def __init__(self, settings: Settings, size: int) -> None:
-        self.settings, self._size = settings, size
-        self.names: list[str] = []
-        self._surveys: list[Survey] = []
-        self.first: Observed
+    The first sets the channels. Masks and regions refer to it alone.
+    """
 
-    def add(self, image: Any, channel_axis: int | str | None) -> None:
-        """The first image sets the channels. Masks and regions refer to it alone."""
-        if not self.names:
-            self.first = first = Observed.of(image, channel_axis, self.settings)
-            channels, signal, region = first.channels, first.signal, first.region
-        else:
-            channels, data = like(self.first.channels.bands, image, channel_axis)
-            self._require_same_timing(channels)
-            signal, region = self.first.signal_of(data), None
-        is_alone = self._size == 1
-        seen = self.first.seen if is_alone else self.first.survey(signal, region, 1 / self._size)
+    def __init__(self, image: Any, settings: Settings, size: int = 1) -> None:
+        self.settings, self.first = settings, (first := Observed.of(image, settings))
+        is_given = getattr(settings.dynamic, "baseline", None) is not None
+        self.sampler = Sampler(first.channels.bands, first.dynamic, is_given, 1 / size)
+        seen = first.seen if size == 1 else first.survey(first.signal, first.region, 1 / size)
+        self.names, self._surveys = [first.channels.source], [seen]
+
+    def add(self, name: str, seen: Survey) -> None:
+        """Take what the ``sampler`` gave."""
+        self.names.append(name)
         self._surveys.append(seen)
-        self.names.append(channels.source)
 
     @cached_property
     def seen(self) -> Survey:
-        if self._size == 1:
+        if len(self.names) == 1:
             return self.first.seen
         return pooled(self._surveys, self.first.channels.used, self.first.baseline)
-
-    def _require_same_timing(self, channels: Channels) -> None:
-        if (series := self.first.dynamic) is None:
-            return
-        series.carried_over(channels, is_same_image=False)
-        is_found = getattr(self.settings.dynamic, "baseline", None) is None
-        if is_found and (own := Dynamic().resolved(channels, None).baseline) != series.baseline:
-            raise InputError(
-                f"{channels.image.name} has {own} frames before the contrast agent arrives and "
-                f"{self.first.channels.image.name} has {series.baseline}, so they cannot share "
-                "time curves. Fit each alone, or give the baseline."
-            )

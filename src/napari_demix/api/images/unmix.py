@@ -106,10 +106,11 @@ def unmix(
     )
     if not isinstance(others, list | tuple):
         raise InputError("others must be a list of images.")
-    pool = Pool(settings, 1 + len(others))
-    for done, one in enumerate([image, *others]):
-        progress("Reading", done / (1 + len(others)))
-        pool.add(one, channel_axis)
+    progress("Reading", 0)
+    pool = Pool(image, settings, 1 + len(others))
+    for done, other in enumerate(others):
+        progress("Sampling", done / len(others))
+        pool.add(*pool.sampler(other, channel_axis))
     fit = fit_pool(pool, progress)
     if warn:
         warn_of(fit.notes)

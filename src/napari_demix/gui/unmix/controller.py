@@ -80,12 +80,11 @@ class UnmixController:
         def make(progress: Progress) -> Fit:
             items = list_items(others, None) if others else []
             items = [one for one in items if not one.is_at(origin.paths, origin.scene)]
-            pool = Pool(settings(), 1 + len(items))
             progress("Reading", 0)
-            pool.add(selection.image(), selection.axis)
+            pool = Pool(selection.image(), settings(), 1 + len(items))
             for done, item in enumerate(items):
                 progress(f"Sampling {item.name}", done / len(items))
-                pool.add(item.read(), origin.channel_axis)
+                pool.add(*pool.sampler(item.read(), origin.channel_axis))
             fit = fit_pool(pool, progress=progress)
             names = fit.names if earlier is None else names_kept(earlier, fit)
             return fit if names == fit.names else fit.renamed(names)

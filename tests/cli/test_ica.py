@@ -1,5 +1,6 @@
 import re
 import shutil
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -130,6 +131,7 @@ def test_an_interrupted_run_goes_on_from_its_saved_study(ica, tmp_path, monkeypa
         (["--contrast", "sex"], "no term 'sex'"),
         (["--cluster-p", 0.01], "needs permutations"),
         (["--permutations", 10**12], "needs .* GB"),
+        (["--out", Path(__file__) / "out"], "Cannot write to"),
         (["--select", "task-rest"], "needs a BIDS folder"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import tempfile
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -40,6 +41,8 @@ class Finished:
                 )
         missing = [name for name in keys if not (self._folder / name).is_file()]
         refuse_existing(self._folder, missing)
+        if missing:
+            _require_writable(self._folder)
         return missing
 
     def write(self, writers: Writers, keys: Mapping[str, str]) -> list[Path]:
@@ -57,6 +60,14 @@ class Finished:
             return {}
         with reading(path):
             return {name: (a, b) for name, (a, b) in json.loads(path.read_bytes()).items()}
+
+
+def _require_writable(folder: Path) -> None:
+    nearest = next(one for one in (folder, *folder.absolute().parents) if one.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
 
 
 def _write_text(text: str, path: Path) -> None:

@@ -1,6 +1,7 @@
 """The ``demix`` command."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -12,7 +13,8 @@ from napari_demix.errors import describe
 _EXAMPLES = """examples:
   demix --demo
   demix unmix cells.ome.tif --sources 2 --out results
-  demix ica study.csv --formula "group + age" --components 20 --out results"""
+  demix ica study.csv --formula "group + age" --components 20 --out results
+  demix test results --contrast group --permutations 1000 --out results"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -40,6 +42,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a log file may not be UTF-8
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = _parser().parse_args(arguments)
     try:
         with connected(getattr(options, "scheduler", None)):

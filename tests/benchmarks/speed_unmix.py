@@ -135,7 +135,7 @@ def beyond_memory(folder, gigabytes=10):
         plane = mixture(n_channels, n, 1024)
         fit = unmix(plane, n, warn=False).save(folder / "fit.demix-fit", overwrite=True)
         shape = n_channels, round(gigabytes * 1e9 / plane.nbytes), 1024, 1024
-        planes = dask.array.broadcast_to(dask.array.asarray(plane[:, None]), shape, (1, 1, -1, -1))
+        planes = dask.array.broadcast_to(dask.array.asarray(plane[:, None]), shape, (-1, 1, -1, -1))
         source = write_image(folder / "large.ome.tif", Image(planes, "CZYX"))
         rows[f"{n_channels} × {shape[1]} × 1024², {n} sources"] = {
             "Python": measure(file_to_file, source, fit, runs=1),

@@ -74,7 +74,7 @@ def test_kinds_of_layer(user, viewer, spectral, kind):
 
 @pytest.mark.parametrize("levels", [1, 2])
 def test_a_large_image_stays_lazy_also_under_a_drag(user, viewer, stains, monkeypatch, levels):
-    for module in ("gui.unmix.selection", "gui.unmix.sources", "unmixing.abundances"):
+    for module in ("gui.unmix.selection", "unmixing.abundances"):
         monkeypatch.setattr(f"napari_demix.{module}.LARGE", 1e5)
     data = dask.array.stack([dask.array.from_array(stains.image.data)] * 3, axis=1)
     viewer.add_image([data, data[..., ::2, ::2]] if levels > 1 else data, channel_axis=0)

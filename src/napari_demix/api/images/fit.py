@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _CHECKED_PIXELS = 30_000
+_LARGE_VALUES = 1e8
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,9 @@ class Fit(Calibration):
             is_same = channels.source == known.inputs[0]
             learnt["dynamic"] = known.dynamic.carried_over(channels, is_same)
         region = None if mask is None else channels.region(mask, "The mask")
-        return cls(**learnt, observed=Observed(channels, region, learnt["dynamic"]))
+        # Nothing is fitted to this sample, so a large image need not be read as much.
+        share = 1.0 if channels.data.size < _LARGE_VALUES else 0.15
+        return cls(**learnt, observed=Observed(channels, region, learnt["dynamic"], share))
 
     @property
     def channels(self) -> Channels:

@@ -21,6 +21,8 @@ class Observed:
     channels: Channels
     region: np.ndarray | None
     dynamic: Dynamic | None
+    share: float = 1.0
+    """Of the usual sample."""
 
     @classmethod
     def of(cls, image: Any, settings: Settings) -> "Observed":
@@ -46,7 +48,7 @@ class Observed:
 
     @cached_property
     def seen(self) -> Survey:
-        return self.survey(self.signal, self.region)
+        return self.survey(self.signal, self.region, self.share)
 
     def survey(self, signal: Any, region: np.ndarray | None, share: float = 1.0) -> Survey:
         return survey(signal, region, self.channels.used, self.baseline, share)

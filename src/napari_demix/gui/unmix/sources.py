@@ -17,7 +17,7 @@ from napari_demix.gui.geometry import contrast_limits, inherited
 from napari_demix.gui.outputs import Outputs
 from napari_demix.gui.unmix.selection import Selection
 from napari_demix.progress import Progress
-from napari_demix.unmixing.abundances import LARGE, lazy_if_large
+from napari_demix.unmixing.abundances import lazy_if_large
 
 _PALETTES = (
     ("green",),
@@ -33,11 +33,11 @@ _STALE = " (preview)"
 def over_image(fit: Fit, selection: Selection, function: Callable[[Any], Any], n: int) -> list[Any]:
     """The data of ``n`` layers that ``function`` makes of the signal, as (n, ...) values.
 
-    Large ones stay lazy, and have the levels of a multiscale image.
+    Those of a large image stay lazy, and have the levels of a multiscale image.
     """
     values = function(lazy_if_large(fit.signal, n))
-    if isinstance(values, np.ndarray) or 4 * values.size < LARGE:
-        return list(np.asarray(values))
+    if isinstance(values, np.ndarray):
+        return list(values)
     has_levels = not (fit.dynamic and np.ndim(fit.dynamic.t1))
     signals = [fit.observed.signal_of(one.data) for one in selection.coarser()] * has_levels
     levels = [values, *(function(lazy_if_large(signal, n)) for signal in signals)]

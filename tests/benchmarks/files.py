@@ -100,7 +100,7 @@ def reading(folder, values):
     for name, path, library in readers(folder, values):
         yield {
             "Reading": name,
-            "MB": round(read_image(path).data.nbytes / 1e6),
+            "MB": f"{read_image(path).data.nbytes / 1e6:.3g}",
             "Opening": seconds(lambda path=path: read_image(path)),
             "All values": seconds(lambda path=path: np.asarray(read_image(path).data)),
             "Library": seconds(lambda path=path, library=library: library(path)),

@@ -7,6 +7,7 @@ import shutil
 import struct
 from contextlib import suppress
 
+import cloudpickle
 import nibabel as nib
 import numpy as np
 import psutil
@@ -77,6 +78,22 @@ def test_values_are_read_and_no_file_stays_open(tmp_path, make, values, size, na
     np.testing.assert_array_equal(image.data, values)
     np.testing.assert_array_equal(image.data[1, ::-3, 30:3:-2], values[1, ::-3, 30:3:-2])
     assert not open_in(tmp_path)
+
+
+@pytest.mark.parametrize("name", [*NAMES, "a.zarr", "series", "cluster.nd2"])
+def test_a_lazy_image_can_be_sent_to_a_cluster(tmp_path, request, make, values, all_large, name):
+    path = tmp_path / name
+    if name == "series":
+        for z, plane in enumerate(values):
+            make.dicom(path / str(z), plane, ImagePositionPatient=[0, 0, z])
+    elif name == "cluster.nd2":
+        shutil.copyfile(request.getfixturevalue("data") / "vendor" / name, path)
+    else:
+        make.any(path, values)
+    data = read_image(path).data
+    received = pickle.loads(cloudpickle.dumps(data))
+    assert not open_in(tmp_path)
+    np.testing.assert_array_equal(received, data)
 
 
 @pytest.mark.parametrize("name", ["a.ome.tif", "tiled.tif", "a.czi", "a.lif", "a.nii", "a.img"])

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import cloudpickle
 import nibabel as nib
 import numpy as np
 import pytest
@@ -94,7 +95,7 @@ def test_a_large_tiff_is_lazy_in_any_layout(tmp_path, rng, all_large, options):
     tifffile.imwrite(tmp_path / "a.tif", values, **{"photometric": "minisblack"} | options)
     data, expected = read_image(tmp_path / "a.tif").data, tifffile.imread(tmp_path / "a.tif")
     assert data.npartitions > 2
-    np.testing.assert_array_equal(data, expected)
+    np.testing.assert_array_equal(cloudpickle.loads(cloudpickle.dumps(data)), expected)
     for _ in range(10):
         region = tuple(slice(*sorted(rng.integers(size + 1, size=2))) for size in shape)
         np.testing.assert_array_equal(data[region], expected[region])

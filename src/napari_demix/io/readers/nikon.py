@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from threading import Lock
 from typing import Any
 
 import nd2
 import numpy as np
+from dask.utils import SerializableLock
 
 from napari_demix.io.damage import require_stored, truncated
 from napari_demix.io.image import Image
@@ -53,7 +53,7 @@ class _Frames:
             n_bytes, loops["T"] = n_bytes // loops["T"] * done, done
         if not file.is_legacy and file.attributes.compressionType not in ("lossless", "lossy"):
             require_stored(path, n_bytes, path.stat().st_size)
-        self.loops, self._lock = loops, Lock()
+        self.loops, self._lock = loops, SerializableLock()
         with nd2.ND2File(path) as self._file:
             pass
 

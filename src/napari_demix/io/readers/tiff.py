@@ -58,7 +58,7 @@ def _values(path: Path, series: Any, axes: str, is_large: bool) -> Any:
 
 def _segments(path: Path, series: Any, axes: str, n_outer: int) -> Any:
     """Decodes only the strips or tiles that a region touches, without parsing the file again."""
-    key, shape = series.keyframe, series.shape
+    key, shape, dtype = series.keyframe, series.shape, series.dtype
     pages = [
         (Path(page.parent.filehandle.path), page.dataoffsets, page.databytecounts)
         for page in series.pages
@@ -68,7 +68,7 @@ def _segments(path: Path, series: Any, axes: str, n_outer: int) -> Any:
     sizes = key.shaped[0], key.imagelength, key.imagewidth
     tile = 1, key.tilelength or key.rowsperstrip, key.tilewidth or key.imagewidth
     grid = [-(-size // side) for size, side in zip(sizes, tile, strict=True)]
-    skipped = int(key.axes[0] != "S")
+    skipped, n_samples = int(key.axes[0] != "S"), key.shaped[-1]
 
     def plane(index: tuple[int, ...], region: lazy.Region) -> np.ndarray:
         source, offsets, counts = pages[np.ravel_multi_index((0, *index), (1, *shape[:n_outer]))]
@@ -77,7 +77,7 @@ def _segments(path: Path, series: Any, axes: str, n_outer: int) -> Any:
             range(part.start // side, -(-part.stop // side))
             for part, side in zip(region, tile, strict=False)
         ]
-        block = np.zeros([*np.multiply(list(map(len, cells)), tile), key.shaped[-1]], key.dtype)
+        block = np.zeros([*np.multiply(list(map(len, cells)), tile), n_samples], dtype)
         with source.open("rb") as file:
             for cell in itertools.product(*cells):
                 number = (cell[0] * grid[1] + cell[1]) * grid[2] + cell[2]
@@ -96,7 +96,7 @@ def _segments(path: Path, series: Any, axes: str, n_outer: int) -> Any:
         return block.reshape(block.shape[skipped : len(region)])
 
     def read(region: lazy.Region) -> np.ndarray:
-        return lazy.gather(region, n_outer, key.dtype, partial(plane, region=region[n_outer:]))
+        return lazy.gather(region, n_outer, dtype, partial(plane, region=region[n_outer:]))
 
-    least = (*[1] * n_outer, *tile[skipped:], key.shaped[-1])[: len(shape)]
-    return lazy.lazy(path, read, shape, key.dtype, lazy.chunks_for(shape, axes, key.dtype, least))
+    least = (*[1] * n_outer, *tile[skipped:], n_samples)[: len(shape)]
+    return lazy.lazy(path, read, shape, dtype, lazy.chunks_for(shape, axes, dtype, least))

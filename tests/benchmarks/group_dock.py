@@ -3,7 +3,7 @@
 python tests/benchmarks/group_dock.py    (under xvfb-run, if there is no display)
 
 Times are those of the GUI thread, less the painting of napari's canvas, which without a graphics
-card is done in software. A change counts until the dock has handled all that follows from it.
+card is done in software. A change counts until the layers and the dock are redrawn.
 """
 
 import os
@@ -95,8 +95,7 @@ def measure(folder):
     dock.controller.take([str(folder / "study.csv")])
     view.model.count.setValue(N_COMPONENTS)
     gaps_until_idle(dock, clock)
-    QTimer.singleShot(5, view.panel.run_button.click)
-    dock.controller.planning.pause.start()
+    QTimer.singleShot(0, view.panel.run_button.click)
     times = {"Turn of the event loop during a run": gaps_until_idle(dock, clock)}
     print(view.panel.message.text(), "\n")
     components = [*range(1, N_COMPONENTS), 0]

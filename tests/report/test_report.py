@@ -21,6 +21,7 @@ def test_the_default_methods_claim_nothing_optional(planted):
         "It converged",
         "group categorical with reference control; age continuous",
         "least squares (13 degrees of freedom)",
+        "in the manner of Welch",
         "group by two-sided t test",
         "p < 0.05, corrected for the false discovery rate",
         "3 tested components together",
@@ -73,6 +74,7 @@ def test_the_methods_name_a_comparison_method(planted, method, stated):
     assert stated in text
     assert "oblique" not in text
     assert "not corrected" in text
+    assert "grand mean of 100" in text
 
 
 def test_a_report_needs_no_other_file_and_replaces_none(planted, tmp_path):

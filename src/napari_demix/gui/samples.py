@@ -54,4 +54,4 @@ def fmri_study() -> list[LayerData]:
     planted = np.any(study.effect, axis=0).astype(np.uint8)
     data, arguments = placed(Image(planted, "XYZ", affine=study.affine, name="planted effect"))
     del arguments["rgb"]
-    return [(data, arguments | {"visible": False}, "labels"), *reversed(layers)]
+    return [*reversed(layers), (data, arguments | {"visible": False}, "labels")]

@@ -9,6 +9,7 @@ from napari_demix.api.studies.study import Study
 from napari_demix.api.studies.viewing.clusters import Threshold
 from napari_demix.api.studies.viewing.findings import Question
 from napari_demix.api.studies.viewing.wording import counted, describe_scans
+from napari_demix.group.strata import Units
 
 _E_STEPS = {
     "exact": "the exact E-step",
@@ -34,6 +35,13 @@ def _listed(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
+def _had_means(study: Study) -> bool:
+    """Whether the scans came raw, and so were scaled. Whitened maps do not tell by their units."""
+    if study.model.data_units:
+        return study.units.startswith("%")
+    return bool(abs(study.mean_image[study.mask].mean() - 100) < 0.1)
+
+
 def _data(study: Study) -> Iterable[str]:
     record, times = study.record, study.frame_times
     sizes = " × ".join(f"{size:.3g}" for size in np.linalg.norm(study.affine[:3, :3], axis=0))
@@ -44,7 +52,7 @@ def _data(study: Study) -> Iterable[str]:
     where = "lay in the head, by a threshold on the mean signal,"
     if record.mask is not None:
         where = f"lay in the mask {PureWindowsPath(record.mask).name}"
-    elif not study.units.startswith("%"):
+    elif not _had_means(study):
         where = "were finite"
     yield (
         f"The analysis covered the {study.mask.sum():,} voxels that {where} and varied over time "
@@ -68,7 +76,7 @@ def _cleaning(study: Study) -> Iterable[str]:
         source = "fMRIPrep's confounds" if record.confounds == "fmriprep" else "the confounds"
         removed.append(f"{source} ({', '.join(record.confound_columns)})")
     yield f"One regression removed {_listed(removed)}."
-    if study.units.startswith("%"):
+    if _had_means(study):
         yield "Each scan was scaled to a grand mean of 100."
     centring = ", frames were centred over voxels" * study.model.centre_frames
     most = study.model.kept_per_component
@@ -137,6 +145,12 @@ def _model(study: Study, questions: Sequence[Question]) -> Iterable[str]:
     else:
         fit = f"by least squares ({n_units - len(design.columns)} degrees of freedom)"
     yield f"At each voxel, the scans' maps were modelled by {terms}, {fit}."
+    if study.model.variance == "voxel" and Units.of(design).groupings:
+        yield (
+            "Where groups of unequal size and variance made this understate an effect's variance "
+            "by a factor above 1.1, inside or outside a network, the variance and the degrees of "
+            "freedom were adjusted in the manner of Welch."
+        )
     if questions[0].shape_only:
         yield "For this, each scan's map was first divided by its network's relative amplitude."
     tests: dict[str, list[str]] = {}

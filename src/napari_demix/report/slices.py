@@ -37,7 +37,7 @@ def three_planes(
     sizes = {axis: size for axis, size in sizes.items() if size.min() >= 0.2 * thickest}
     tallest, widths = max(up for _, up in sizes.values()), [across for across, _ in sizes.values()]
     inches = min((_WIDTH - _GAP * (len(sizes) + 1)) / sum(widths), 3.2 / tallest)
-    labels = [textwrap.wrap(label, 100 // len(maps)) for label, _ in maps]
+    labels = [textwrap.wrap(label, 116 // len(maps)) for label, _ in maps]
     below = _GAP + 0.5 * bool(maps) + 0.14 * max(map(len, labels), default=0)
     figure = Figure((_WIDTH, below + inches * tallest + 0.28), facecolor="white")
 

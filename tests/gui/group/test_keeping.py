@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pytest
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication, QLabel, QWidget
 from skimage.io import imread
@@ -100,3 +101,30 @@ def test_text_stays_text(user, planted, write_study, tmp_path):
     for path in (tmp_path / "out").glob("*.csv"):
         cells = pd.read_csv(path, dtype=str, header=None).fillna("").to_numpy().ravel()
         assert not any(cell.startswith("=") for cell in cells)
+
+
+@pytest.mark.parametrize(("n_scans", "count"), [(1, "2"), (5, "1")])
+def test_the_smallest_studies_are_shown_and_kept(user, study_folder, tmp_path, n_scans, count):
+    user.drop(*sorted(study_folder.glob("*.gz"))[:n_scans])
+    if n_scans > 1:
+        user.drop(study_folder / "study.csv")
+    user.type(user.view.model.count, count)
+    assert user.run().n_components == int(count)
+    for button, name in (("report", "r.html"), ("export", "out"), ("study", "s.demix-study")):
+        user.click(getattr(user.view.saving, button), tmp_path / name)
+        assert user.message.startswith("Wrote")
+
+
+def test_nothing_is_tested_when_all_is_noise(user, study_folder, tmp_path):
+    user.run(study_folder)
+    for row in range(3):
+        user.click_cell(user.view.components.gallery, row)
+        user.toggle(user.view.components.noise)
+    assert "Every component is marked as noise" in user.view.effects.panel.message.text()
+    assert np.isnan(user.layer("significance").data).all()
+    user.click(user.view.saving.study, tmp_path / "s.demix-study")
+    user.drop(tmp_path / "s.demix-study")
+    user.toggle(user.view.components.noise)
+    assert user.dock.controller.shown.finding is not None
+    user.click(user.view.saving.report, study_folder / "study.csv")
+    assert "'.csv'" in user.message

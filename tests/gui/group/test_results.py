@@ -24,6 +24,7 @@ def test_the_sample_study_shows_its_planted_effect(user_in_napari, viewer, qtbot
     planted, layer = viewer.layers["planted effect"], user.layer("significance")
     assert layer.name.endswith("z of group, FDR p < 0.05")
     assert layer.colorbar.visible
+    assert viewer.layers.index(planted) > viewer.layers.index(layer)
     assert layer.contrast_limits[0] == -layer.contrast_limits[1]
     np.testing.assert_allclose(layer.extent.world, planted.extent.world)
     truth, found = planted.data > 0, np.isfinite(layer.data)

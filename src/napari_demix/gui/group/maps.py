@@ -111,6 +111,8 @@ class StudyLayers:
         later = map(self.get, _KEYS[_KEYS.index(key) + 1 :]) if is_new else []
         if above := [layers.index(one) for one in later if one is not None]:
             layers.move(layers.index(layer), min(above))
+            if not layer.visible:
+                layers.selection.active = layers[min(above) + 1]
 
 
 def _plain(name: str) -> str:

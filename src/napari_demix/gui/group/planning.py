@@ -45,6 +45,7 @@ class Planning:
         self.pause.timeout.connect(self._check)
         self._checks.failed.connect(self._show_obstacle)
         self.scans.replaced.connect(self.formula.forget)
+        self.scans.replaced.connect(view.model.scree_part.hide)
         self.scans.changed.connect(self.formula.follow_table)
         self.loading.found_masks.connect(self.settings.add_masks)
         for source in (self.formula, self.settings):
@@ -143,7 +144,8 @@ class Planning:
             show_text(self._view.study.summary, "")
             return
         model = f"Model: {self.formula.text}" if design.terms else "No covariates are modelled."
-        lines = [f"{describe_scans(self.scans.roster.table())}.", model, cost]
+        mask = "" if page.mask_choice.value is None else f"Mask: {page.mask_choice.currentText()}"
+        lines = [f"{describe_scans(self.scans.roster.table())}.", model, mask, cost]
         show_text(self._view.study.summary, "\n".join(filter(None, lines)))
         page.design.draw(design.matrix / np.abs(design.matrix).max(axis=0), 1.3)
         page.design_key.setText(

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from napari_demix.api.studies.plan import Cache, Preview
+from napari_demix.api.studies.plan import Cache, Preview, StudyPlan
 from napari_demix.api.studies.saved import load_study
 from napari_demix.api.studies.study import Study
 from napari_demix.api.studies.viewing.clusters import Threshold
@@ -72,11 +72,10 @@ class Running:
         traces = self._traces
 
         def work(progress: Progress) -> Outcome:
-            study = (
-                remodeller()
-                if remodeller
-                else planner(progress).run(progress, cache, traces.append)
-            )
+            if remodeller is not None:
+                study = remodeller()
+            else:
+                study = planner(progress).run(progress, cache, traces.append)
             traces.clear()
             if earlier is not None and study.decomposition is earlier.decomposition:
                 study = replace(study, labels=dict(earlier.labels))
@@ -104,11 +103,8 @@ class Running:
     def preview(self) -> None:
         if (planner := self._planner()) is None:
             return
-        page, cache, is_automatic = (
-            self._view.model,
-            self._cache,
-            not self._view.model.count.value(),
-        )
+        page, cache = self._view.model, self._cache
+        is_automatic = not page.count.value()
 
         def work(progress: Progress) -> tuple[Preview, Underlay, np.ndarray]:
             found = planner(progress).preview(progress, cache)
@@ -130,11 +126,12 @@ class Running:
 
         self._view.start("Starting", work, done)
 
-    def _planner(self) -> Any:
+    def _planner(self) -> Callable[[Progress], StudyPlan] | None:
         try:
             return self._planning.planner()
         except InputError as error:
             self._view.panel.complain(str(error))
+            return None
 
     def _draw_trace(self) -> None:
         if latest := self._traces[-1:]:

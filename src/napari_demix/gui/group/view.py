@@ -9,8 +9,8 @@ from qtpy.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 
 from napari_demix.gui.dialogs import Dialogs
 from napari_demix.gui.dock import RunPanel
-from napari_demix.gui.group.collector import Collector
 from napari_demix.gui.group.navigation import PLANES
+from napari_demix.gui.group.priority import Priority
 from napari_demix.gui.group.views.charts import Trace
 from napari_demix.gui.group.views.components import ComponentsPage
 from napari_demix.gui.group.views.controls import problem_label, show_text
@@ -47,7 +47,7 @@ class GroupView(QWidget):
         self.trace = Trace()
         self.trace.hide()
         self.panel = RunPanel("Run", "Find the networks, and test the covariates in each")
-        self._collector = Collector(self.panel.jobs)
+        self._priority = Priority(self.panel.jobs)
         self.busy_note = problem_label()
         self.panel.jobs.idle.connect(self.busy_note.hide)
         layout = QVBoxLayout(self)
@@ -81,7 +81,7 @@ class GroupView(QWidget):
         else:
             self.panel.show_progress(stage, 0)
             self.panel.jobs.start(work, done)
-            self._collector.hold()
+            self._priority.hold()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         urls = event.mimeData().urls()

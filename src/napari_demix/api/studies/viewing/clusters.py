@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from napari_demix.api.studies.results import TestResult
+from napari_demix.api.studies.viewing.wording import counted
 
 _NAMES = {"fdr": "FDR", "bonferroni": "Bonferroni", "fwe": "FWE", "none": "uncorrected"}
 
@@ -56,8 +58,7 @@ class Clusters:
         return float(np.ceil(np.abs(self.peak_z).max(initial=4)))
 
     def describe(self) -> str:
-        n = int(self.sizes.sum())
-        return f"{n:,} voxel{'s' * (n != 1)} in {len(self):,} cluster{'s' * (len(self) != 1)}"
+        return f"{counted(int(self.sizes.sum()), 'voxel')} in {counted(len(self), 'cluster')}"
 
 
 def find_clusters(
@@ -68,10 +69,7 @@ def find_clusters(
     passes = p < threshold.level
     found = np.flatnonzero(passes)
     values = z.ravel()[found]
-    labels = np.zeros(len(found), int)
-    for sign in (values >= 0, values < 0):
-        if sign.any():
-            labels[sign] = labels.max() + _labels(found[sign], z.shape)
+    labels = _labels(found, values >= 0, z.shape)
     sizes = np.bincount(labels)[labels]
     kept = np.flatnonzero(sizes >= threshold.least_size)
     shown = np.full(z.shape, np.nan, np.float32)
@@ -91,8 +89,12 @@ def find_clusters(
     )
 
 
-def _labels(voxels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The cluster of each of these flat indices, from 1."""
-    volume = np.zeros(shape, bool)
-    volume.ravel()[voxels] = True
-    return ndimage.label(volume)[0].ravel()[voxels]
+def _labels(voxels: np.ndarray, signs: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The cluster of each of these sorted flat indices. Few pass, so they are linked as a graph."""
+    padded = np.add(shape, 1)  # so that the end of a row does not touch the start of the next
+    places = np.ravel_multi_index(np.unravel_index(voxels, shape), padded)
+    nexts = places + np.cumprod([1, *padded[:0:-1]])[:, None]
+    ends = np.searchsorted(places, nexts).clip(max=len(places) - 1)
+    linked = (places[ends] == nexts) & (signs[ends] == signs)
+    links = np.ones(linked.sum()), (np.nonzero(linked)[1], ends[linked])
+    return connected_components(coo_array(links, (len(places),) * 2), directed=False)[1]

@@ -80,8 +80,7 @@ def survey(study: Study, progress: Progress) -> Overview:
     inside = np.argwhere(grid.square(study.mask) > 0)
     steps, origin = np.diag(grid.affine)[:3], grid.affine[:3, 3]
     box = np.array([inside.min(axis=0) - 1.5, inside.max(axis=0) + 1.5]) * steps + origin
-    sizes = np.abs(study.decomposition.population)
-    limits = [float(max(np.percentile(one, 99), one.max() / 2)) or 1.0 for one in sizes]
+    limits = [_limit(np.abs(one)) for one in study.decomposition.population]
     thumbnails = []
     for component in range(study.n_components):
         progress("Drawing the components", component / study.n_components)
@@ -104,6 +103,13 @@ def survey(study: Study, progress: Progress) -> Overview:
         in_seconds,
         np.tanh(fisher),
     )
+
+
+def _limit(sizes: np.ndarray) -> float:
+    """A round number, so that the colour bar has ticks."""
+    top = max(np.percentile(sizes, 99.5), sizes.max() / 2) or 1.0
+    steps = 10 ** np.floor(np.log10(top)) * np.array([1, 1.5, 2, 3, 5, 7, 10])
+    return float(steps[np.searchsorted(steps[:-1], top)])
 
 
 def _thumbnail(underlay: Underlay, network: Overlay, box: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ class Chart(Plot):
     def __init__(self, tip: str, height: int) -> None:
         super().__init__(tip, height)
         self.setFixedHeight(height)
+        self.axes.setContentsMargins(0, 6, 8, 4)
 
 
 class Curves(Chart):

@@ -38,7 +38,7 @@ class Page(QScrollArea):
         for widget in widgets:
             layout.addWidget(widget, stretch=int(widget is growing))
         if growing is None:
-            layout.addStretch()
+            layout.addStretch(1)
         self.setWidget(content)
         for kind in (QComboBox, QAbstractSpinBox, QSlider):
             for control in content.findChildren(kind):

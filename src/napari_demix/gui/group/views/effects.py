@@ -129,4 +129,4 @@ class EffectsPage(Page):
         self.clusters.fill(header, rows)
         self.clusters.horizontalHeader().setSectionResizeMode(2, QHeaderView.ResizeMode.Stretch)
         self.clusters.clearSelection()
-        self.clusters.fit_height(3)
+        self.clusters.fit_height(4)

@@ -47,8 +47,10 @@ class ScanTable(Table):
         same = [self.horizontalHeaderItem(x).text() for x in range(self.columnCount())] == header
         if not same or self._names != [cells[0] for cells in rows]:
             self._names = [cells[0] for cells in rows]
+            self.horizontalHeader().setStretchLastSection(False)
             self.fill(header, rows, range(1, len(header)))
             self.setColumnWidth(0, min(self.columnWidth(0) + 44, 170))
+            self.horizontalHeader().setStretchLastSection(True)
         with signals_blocked(self):
             for y, (cells, is_on) in enumerate(zip(rows, ticks, strict=True)):
                 state = Qt.CheckState.Checked if is_on else Qt.CheckState.Unchecked

@@ -1,0 +1,40 @@
+"""Keep the interpreter from holding up the GUI thread during a run."""
+
+import gc
+import sys
+
+from qtpy.QtCore import QTimer
+
+from napari_demix.gui.jobs import Jobs
+
+_THRESHOLDS, _INTERVAL = gc.get_threshold(), sys.getswitchinterval()
+
+
+class Priority(QTimer):
+    """Postpones full garbage collections, and has workers give up the GIL sooner.
+
+    With napari loaded, a full collection stops every thread for a quarter of a second. And one
+    repaint needs the GIL dozens of times, each after a wait of the switch interval.
+    """
+
+    def __init__(self, jobs: Jobs) -> None:
+        super().__init__(jobs, interval=200)
+        self._jobs = jobs
+        self.timeout.connect(self._release)
+        self.destroyed.connect(_restore)
+
+    def hold(self) -> None:
+        """Until the jobs are done."""
+        gc.set_threshold(*_THRESHOLDS[:2], 1_000_000)
+        sys.setswitchinterval(5e-4)
+        self.start()
+
+    def _release(self) -> None:
+        if not self._jobs.busy:
+            self.stop()
+            _restore()
+
+
+def _restore(*_: object) -> None:
+    gc.set_threshold(*_THRESHOLDS)
+    sys.setswitchinterval(_INTERVAL)

@@ -71,8 +71,7 @@ def draw_pixels(image: np.ndarray, mask: np.ndarray, share: float = 1.0) -> np.n
     else:
         chosen = np.flatnonzero(mask)
         chosen = rng.choice(chosen, wanted, replace=False) if len(chosen) > wanted else chosen
-    index: Any = (slice(None), *np.unravel_index(np.sort(chosen), mask.shape))
-    pixels = image[index].astype(float)
+    pixels = _pick(image, np.unravel_index(np.sort(chosen), mask.shape), float)
     finite = np.isfinite(pixels).all(axis=0)
     if not finite.any():
         raise InputError("No pixel is finite in all channels.")
@@ -120,10 +119,18 @@ def _gather(image: np.ndarray, mask: np.ndarray, corners: np.ndarray, steps: np.
     rows, columns = corners[-2] + steps[:, None, None], corners[-1] + steps[:, None]
     height, width = mask.shape[-2:]
     index = (*corners[:-2], np.minimum(rows, height - 1), np.minimum(columns, width - 1))
-    values = np.stack([channel[index] for channel in image], dtype=np.float32, casting="unsafe")
+    values = _pick(image, index, np.float32)
     valid = mask[index] & (rows < height) & (columns < width) & np.isfinite(values).all(axis=0)
     values[:, ~valid] = 0
     return Tiles(values, valid)
+
+
+def _pick(image: np.ndarray, index: tuple[np.ndarray, ...], dtype: type) -> np.ndarray:
+    """``image[:, *index]``, several times faster where each channel is one block of memory."""
+    if image[0].flags.c_contiguous:
+        flat = np.ravel_multi_index(index, image.shape[1:])
+        return np.stack([one.ravel().take(flat) for one in image], dtype=dtype, casting="unsafe")
+    return np.stack([channel[index] for channel in image], dtype=dtype, casting="unsafe")
 
 
 def _unusualness(tiles: Tiles) -> np.ndarray:

@@ -54,7 +54,7 @@ def _assess(pixels: np.ndarray, tiles: sampling.Tiles, used: np.ndarray, baselin
     if baseline:
         fitted = used & (np.arange(len(used)) >= baseline)
         return Survey(pixels, tiles, np.full(len(used), np.inf), fitted, int(used[:baseline].sum()))
-    values = tiles.values[:, tiles.valid]
+    values = tiles.values.reshape(len(used), -1).compress(tiles.valid.ravel(), axis=1)
     saturation = np.where(used, defects.saturation_levels(values), np.inf)
     return Survey(pixels, tiles, saturation, used & (np.ptp(values, axis=1) > 0), 0)
 

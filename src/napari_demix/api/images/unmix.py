@@ -13,7 +13,7 @@ from napari_demix.api.images.observed import Pool
 from napari_demix.api.images.settings import Settings
 from napari_demix.api.images.survey import Survey, require_distinct_channels
 from napari_demix.errors import InputError, warn_of
-from napari_demix.progress import Progress, silent
+from napari_demix.progress import Progress, one_blas_thread, silent
 from napari_demix.unmixing import comparison, robust
 from napari_demix.unmixing.closed_form import closed_form_mixing
 from napari_demix.unmixing.robust import Estimate
@@ -128,7 +128,8 @@ def fit_pool(pool: Pool, progress: Progress) -> Fit:
     fixed = _fixed_offset(0 if settings.offset is None and seen.baseline else settings.offset, seen)
     if settings.method == "robust":
         columns = np.reshape(list(spectra.values()), (len(spectra), seen.fitted.sum())).T
-        estimate = robust.fit_cone(seen.evidence, settings.n_sources, columns, fixed, progress)
+        with one_blas_thread():  # its products are small, and more threads only wait for each other
+            estimate = robust.fit_cone(seen.evidence, settings.n_sources, columns, fixed, progress)
     else:
         estimate = _other_method(pool, fixed)
 

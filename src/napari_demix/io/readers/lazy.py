@@ -17,7 +17,8 @@ LARGE = 2**28
 
 _LARGEST = 1e12
 _CHUNK_BYTES = 2**22
-_ALL_CHANNELS_BYTES = 2**27
+_ALL_CHANNELS_BYTES = 2**26
+_WIDEST_STRIP = 2048
 
 
 def lazy(
@@ -69,11 +70,8 @@ def chunks_for(
     budget = min(max(n_bytes, 2**18), _CHUNK_BYTES) // np.dtype(dtype).itemsize
     for axis in reversed(range(len(shape))):
         room = budget // max(math.prod(chunks), 1)
-        if (
-            axes[axis] == "X"
-            and "Y" in axes[:axis]
-            and shape[axis] * shape[axes.find("Y")] > budget
-        ):
+        is_wide = axes[axis] == "X" and "Y" in axes[:axis] and shape[axis] > _WIDEST_STRIP
+        if is_wide and shape[axis] * shape[axes.find("Y")] > budget:
             room = math.isqrt(budget) // chunks[axis]
         chunks[axis] = min(chunks[axis] * max(room, 1), shape[axis])
     return tuple(chunks)

@@ -5,12 +5,14 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from threading import Lock
 from typing import IO, Any
 
 import numpy as np
 
+from napari_demix.cluster import client, spread
 from napari_demix.errors import InputError
 from napari_demix.progress import Progress
 
@@ -25,7 +27,7 @@ def pour(data: Any, put: Put, progress: Progress) -> None:
     """Hand all of an array to ``put``, one block at a time.
 
     A NumPy array comes in order. A lazy one comes in any order from a single computation, so work
-    that its chunks share is done once.
+    that its chunks share is done once; or, from a cluster, chunk by chunk.
     """
     progress("Writing", 0.0)
     counter = _Counter(put)
@@ -36,6 +38,13 @@ def pour(data: Any, put: Put, progress: Progress) -> None:
         return
     import dask.array
 
+    if client() is not None:
+        regions = dask.array.core.slices_from_chunks(data.chunks)
+        blocks = spread(partial(_block, data), [*np.ndindex(data.numblocks)], "Writing", progress)
+        for region, block in zip(regions, blocks, strict=True):
+            put(region, block)
+        return
+
     def report(*_: Any) -> None:
         progress("Writing", counter.done / data.size)
 
@@ -43,6 +52,10 @@ def pour(data: Any, put: Put, progress: Progress) -> None:
     with ThreadPoolExecutor(_THREADS) as pool:
         hooks = [(None, None, None, report, None)]
         dask.array.store(data, counter, lock=False, scheduler="threads", pool=pool, callbacks=hooks)
+
+
+def _block(data: Any, index: tuple[int, ...]) -> np.ndarray:
+    return np.asarray(data.blocks[index].compute(scheduler="synchronous"))
 
 
 class _Counter:
@@ -75,7 +88,7 @@ def fill(file: IO[bytes], offset: int, data: Any, dtype: np.dtype, progress: Pro
 
     A memory map would do the same, but crashes the process when the disk is full.
     """
-    shape = data.shape
+    shape, is_large = data.shape, not isinstance(data, np.ndarray) and data.nbytes > 2**30
     if not isinstance(data, np.ndarray):
         # Each row of a chunk is a write of its own, unless the chunk spans the whole width.
         count = max(_SLAB_BYTES // (math.prod(data.chunksize) * dtype.itemsize), 1)
@@ -91,6 +104,9 @@ def fill(file: IO[bytes], offset: int, data: Any, dtype: np.dtype, progress: Pro
         for index in np.ndindex(block.shape[:cut]):
             file.seek(corner + sum(at * step for at, step in zip(index, strides, strict=False)))
             file.write(block[index].reshape(-1).view(np.uint8).data)
+        if is_large and hasattr(os, "posix_fadvise"):
+            # Starts the disk on what has been written, so that it works while we compute.
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     pour(data, put, progress)
 

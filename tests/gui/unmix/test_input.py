@@ -151,6 +151,8 @@ def test_a_dynamic_series_invites_a_region_that_is_drawn_with_the_mouse(user, vi
 def test_the_preset_chooses_between_channels_and_time(user, viewer, stains):
     viewer.add_image(np.stack([stains.image.data] * 5), axis_labels=list("tcyx"))
     assert user.view.inputs.axis.currentText() == "channels (2)"
+    user.run()
+    assert "one slider lower" in user.message
     user.choose(user.view.inputs.preset, "Dynamic")
     assert user.view.inputs.axis.currentText() == "time (5)"
 

@@ -143,7 +143,9 @@ class UnmixController:
             self._view.panel.jobs.start(lambda _: read(paths), add)
 
     def _report(self) -> None:
-        fit = self.session.fit
+        fit, selection = self.session.fit, self.session.layers.selection
         self._view.keep.alone_button.setEnabled(bool(self._options.others))
         if not self._view.panel.is_working:
-            self._view.panel.say(sentences.headline(fit))
+            self._view.panel.say(
+                sentences.headline(fit) + sentences.SHIFTED * selection.shifts_sliders
+            )

@@ -53,7 +53,7 @@ class Options:
             exclude=self._excluded() or None,
             method=view.method.value,
             offset=None if view.offset.value() < 0 else view.offset.value(),
-            dynamic=is_dynamic,
+            dynamic=is_dynamic if is_dynamic or selection.is_along_time else None,
             nonnegative=not view.linear.isChecked(),
         )
 

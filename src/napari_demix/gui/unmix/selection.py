@@ -11,7 +11,7 @@ from napari_demix.api.images.channels import Channels, as_channels
 from napari_demix.api.images.files import shared_name
 from napari_demix.api.images.script import Origin
 from napari_demix.errors import InputError
-from napari_demix.gui.geometry import as_image, finest, shared_geometry
+from napari_demix.gui.geometry import as_image, axes_of, finest, shared_geometry
 from napari_demix.io import SUFFIXES, Image, stack
 from napari_demix.io.image import distinguishing
 from napari_demix.io.reading import stem
@@ -53,6 +53,15 @@ class Selection:
     def dropped(self) -> int | None:
         """The axis of the layers that results lack."""
         return self.axis if len(self.layers) == 1 and self.axis < self.layers[0].ndim else None
+
+    @property
+    def is_along_time(self) -> bool:
+        return len(self.layers) == 1 and axes_of(self.layers[0])[self.axis] == "T"
+
+    @property
+    def shifts_sliders(self) -> bool:
+        """napari matches axes from the right, so those before the channels' change places."""
+        return bool(self.dropped) and len(self.shape) > 2
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_demix.api.images.fit import Fit
 
+SHIFTED = " The results have no channel axis, so the axes before it are one slider lower."
 _MOST_LISTED = 4
 _LEAST_BLEEDING = 0.005
 

@@ -228,7 +228,7 @@ def test_samples_unmix_with_one_click_and_fit_the_dock(user, viewer, sample, cou
 
 def test_every_control_has_a_tooltip_and_plots_follow_the_theme(unmixed, viewer):
     kinds = QAbstractButton, QAbstractSpinBox, QComboBox, QAbstractItemView
-    for widget in unmixed.view.findChildren(kinds):
+    for widget in (one for kind in kinds for one in unmixed.view.findChildren(kind)):
         is_part = (
             isinstance(widget, QHeaderView)
             or widget.objectName()

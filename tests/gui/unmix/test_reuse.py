@@ -136,3 +136,12 @@ def test_the_copied_code_gives_the_same_sources(user, spectral, tmp_path, monkey
         expected, data = expected.transpose(0, 3, 2, 1), np.moveaxis(data, -1, 0)
     for sources in (names["sources"], data[: len(expected)]):
         np.testing.assert_allclose(sources, expected, atol=2e-3 * expected.max())
+
+
+def test_code_for_a_part_of_a_file_takes_the_layer(user, viewer, stains, cells):
+    viewer.add_image(stains.image.data[:, :120], name="it's", metadata={"path": str(cells)})
+    user.run()
+    user.tab("Reuse")
+    user.press(user.view.keep.python_button)
+    exec(QApplication.clipboard().text(), names := {"viewer": viewer})
+    np.testing.assert_array_equal(names["sources"], user.fit.sources)

@@ -4,10 +4,13 @@ import os
 import shlex
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from napari_demix.api.images.calibration import Calibration
+from napari_demix.api.images.channels import Channels, as_channels
+from napari_demix.errors import InputError
+from napari_demix.io import read_image
 
 _FLAGS = {"n_sources": "sources", "times": "frame-time"}
 
@@ -22,8 +25,21 @@ class Origin:
     channel_axis: int | str | None
     layers: Sequence[str]
     """For each layer, the Python that gives its data."""
-    is_whole: bool
+    is_whole: bool = True
     """False if the file has more channels than were used."""
+
+    def checked(self, channels: Channels) -> "Origin":
+        """By reading the files: layers may be a part of them, or have come by another reader."""
+        try:
+            found = as_channels(read_image(self.paths, self.scene), self.channel_axis).data
+        except InputError:
+            return self._in_viewer(channels)
+        if found[0].size != channels.data[0].size:
+            return self._in_viewer(channels)
+        return replace(self, is_whole=len(found) == len(channels.data))
+
+    def _in_viewer(self, channels: Channels) -> "Origin":
+        return Origin([], None, channels.axis, self.layers)
 
 
 def as_python(fit: Calibration, origin: Origin, saved: str | None) -> str:

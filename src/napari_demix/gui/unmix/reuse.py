@@ -1,6 +1,7 @@
 """The Reuse tab: saving a fit, applying it elsewhere, and the same job as code."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -91,16 +92,20 @@ class Reuse:
         """What was drawn or dragged cannot be typed, so such a fit is saved, and loaded there."""
         fit, origin = self._session.fit, self._session.layers.selection.origin()
 
-        def copy(saved: str | None) -> None:
+        def copy(origin: Origin, saved: str | None) -> None:
             self._page.copy_text(text := write(fit, origin, saved))
             self._panel.say(f"Copied:\n{text.strip()}")
 
-        if fit.is_repeatable and origin.is_whole:
-            copy(None)
-        elif self._saved[0] is fit:
-            copy(self._saved[1])
-        else:
-            self._save_then("Save the fit, for the code to load", copy)
+        def go_on(origin: Origin) -> None:
+            if fit.is_repeatable and origin.is_whole:
+                copy(origin, None)
+            elif self._saved[0] is fit:
+                copy(origin, self._saved[1])
+            else:
+                self._panel.say("")
+                self._save_then("Save the fit, for the code to load", partial(copy, origin))
+
+        self._run("Looking at the file", lambda _: origin.checked(fit.channels), go_on)
 
 
 def _export(fit: Fit, selection: Selection, folder: Path, progress: Progress) -> list[Path]:

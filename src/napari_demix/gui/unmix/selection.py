@@ -110,21 +110,18 @@ class Selection:
             files = parts  # they were opened as a stack
         axes = as_image(first).axes
         axis: int | str | None = self.axis
-        if len(self.layers) > 1:
+        if len(self.layers) > 1 or not files:
             axis = None
-        elif files and axes.count(axes[self.axis]) == 1 and "path" in first.metadata:
+        elif axes.count(axes[self.axis]) == 1 and "path" in first.metadata:
             axis = axes[self.axis]
         code = [f"viewer.layers[{one.name!r}].data" + "[0]" * one.multiscale for one in self.layers]
-        return Origin(files, first.metadata.get("scene"), axis, code, not files or self._is_whole())
+        return Origin(files, first.metadata.get("scene"), axis, code)
 
     def _count(self) -> int:
         """Of the channels in the file."""
         if len(self.layers) == 1:
             return finest(self.layers[0]).shape[self.axis]
         return self.layers[0].metadata.get("channel_count", len(self.layers))
-
-    def _is_whole(self) -> bool:
-        return len(self.layers) in (1, self._count())
 
     def _names(self) -> tuple[str, ...] | None:
         """What tells the layers apart, so that the channels of two images can be matched."""

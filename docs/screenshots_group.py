@@ -42,13 +42,13 @@ def side_by_side(name: str, *pictures: QPixmap) -> None:
 
 
 def two_groups(viewer: Any, dock: Any) -> None:
-    view = dock.view
+    view, controller = dock.view, dock.controller
     viewer.open_sample(PLUGIN, "fmri_study")
     wait(dock)
     view.model.preview.click()
     wait(dock)
     side_by_side("group-setup.png", tab(dock, view.study), tab(dock, view.model))
-    dock.controller.run()
+    controller.run()
     wait(dock)
     view.components.name.setText("default mode")
     view.components.name.editingFinished.emit()

@@ -59,14 +59,15 @@ def write_study(folder):
     table.to_csv(folder / "study.csv", index=False)
 
 
-def gaps_until_idle(dock, clock):
-    """The times between the turns of the event loop, until all jobs have ended."""
+def gaps_until_idle(dock, clock, least=0):
+    """The times between the turns of the event loop, until all jobs and ``least`` ms have ended."""
     loop, timer, turns = QEventLoop(), QTimer(interval=1), [clock.now()]
     runners = dock.findChildren(Jobs)
 
     def turn():
         turns.append(clock.now())
-        if not (any(jobs.busy for jobs in runners) or dock.controller.planning.pause.isActive()):
+        is_busy = any(jobs.busy for jobs in runners) or dock.controller.planning.pause.isActive()
+        if not is_busy and turns[-1][0] - turns[0][0] >= least:
             loop.quit()
 
     timer.timeout.connect(turn)
@@ -91,12 +92,15 @@ def measure(folder):
     viewer, clock = open_viewer(demo=False), Clock()
     dock = viewer.window.dock_widgets[f"Group ICA ({PLUGIN})"]
     dock.parentWidget().raise_()
+    while not dock.view.isEnabled():
+        QApplication.processEvents()
     view, effects = dock.view, dock.view.effects
     dock.controller.take([str(folder / "study.csv")])
     view.model.count.setValue(N_COMPONENTS)
     gaps_until_idle(dock, clock)
     QTimer.singleShot(0, view.panel.run_button.click)
     times = {"Turn of the event loop during a run": gaps_until_idle(dock, clock)}
+    times["Turn in the second after it"] = gaps_until_idle(dock, clock, 1000)
     print(view.panel.message.text(), "\n")
     components = [*range(1, N_COMPONENTS), 0]
     for name, change, values in (

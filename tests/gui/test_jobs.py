@@ -3,19 +3,22 @@
 import pytest
 from qtpy.QtCore import Qt
 
+from napari_demix.api.studies.plan import StudyPlan
 from napari_demix.gui.geometry import as_layers
-from napari_demix.gui.group import controller as group
 from napari_demix.gui.unmix import controller as unmix
 
 
 @pytest.fixture(params=["Unmix", "Group ICA"])
-def ready(request, viewer, open_dock, stains, planted):
+def ready(request, viewer, open_dock, stains, planted, qtbot):
     """A dock with its input open, and where its function is found."""
     is_unmix = request.param == "Unmix"
     for image in [stains.image] if is_unmix else planted.scans()[:3]:
         for data, arguments, _ in as_layers(image):
             viewer.add_image(data, **arguments)
-    return open_dock(request.param), (unmix, "fit_pool") if is_unmix else (group, "group_ica")
+    user = open_dock(request.param)
+    qtbot.wait(20)
+    user.wait()
+    return user, (unmix, "fit_pool") if is_unmix else (StudyPlan, "run")
 
 
 @pytest.fixture
@@ -42,7 +45,8 @@ def test_cancel_stops_the_worker_and_the_next_run_works(running, viewer):
     user.click(user.view.panel.cancel_button)
     assert (finish(), user.message, len(viewer.layers)) == ("stopped", "Cancelled.", before)
     user.run()
-    assert len(viewer.layers) == before + 2
+    is_unmix = isinstance(user.controller, unmix.UnmixController)
+    assert len(viewer.layers) == before + (2 if is_unmix else 3)
 
 
 def test_removing_the_input_during_a_run(running, viewer):
@@ -54,7 +58,7 @@ def test_removing_the_input_during_a_run(running, viewer):
         assert (outcome, len(viewer.layers)) == ("stopped", 0)
         assert "was removed" in user.message
     else:  # a study can take long, and no longer needs its layers
-        assert [layer.name for layer in viewer.layers] == ["mean image", "component 1 population"]
+        assert [one.name for one in viewer.layers[:2]] == ["mean image", "component 1: population"]
 
 
 def test_closing_the_viewer_stops_the_worker(running, viewer):

@@ -9,7 +9,8 @@ from scipy.spatial.transform import Rotation
 
 from napari_demix import TestResult, group_ica
 from napari_demix.api.studies.viewing.clusters import Threshold, find_clusters
-from napari_demix.api.studies.viewing.pictures import SIGNED, Overlay, picture
+from napari_demix.api.studies.viewing.colours import SIGNED
+from napari_demix.api.studies.viewing.pictures import Overlay, picture
 from napari_demix.api.studies.viewing.profiles import profile
 from napari_demix.api.studies.viewing.space import Grid, Underlay
 

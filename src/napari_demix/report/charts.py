@@ -8,7 +8,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from napari_demix.api.studies.viewing.pictures import DIVERGING, SERIES
+from napari_demix.api.studies.viewing.colours import DIVERGING, SERIES
 from napari_demix.api.studies.viewing.profiles import Profile
 from napari_demix.report.drawing import plain
 

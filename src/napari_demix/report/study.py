@@ -11,9 +11,10 @@ import pandas as pd
 
 from napari_demix.api.studies.study import Study
 from napari_demix.api.studies.viewing.clusters import Clusters, Threshold, find_clusters
+from napari_demix.api.studies.viewing.colours import NETWORK, SIGNED
 from napari_demix.api.studies.viewing.findings import Finding
 from napari_demix.api.studies.viewing.overview import Overview, network_of, survey, title
-from napari_demix.api.studies.viewing.pictures import NETWORK, SIGNED, Overlay, limit_of
+from napari_demix.api.studies.viewing.pictures import Overlay, limit_of
 from napari_demix.api.studies.viewing.profiles import profile, usual_axes, voxel_values
 from napari_demix.api.studies.viewing.space import Underlay, describe_place
 from napari_demix.api.studies.viewing.tables import cluster_cells, scan_names

@@ -1,9 +1,11 @@
 """Building the model, previewing, running and cancelling."""
 
+import gc
 from threading import Event
 
 import numpy as np
 import pytest
+from napari.components import ViewerModel
 from napari.qt import get_stylesheet
 from qtpy.QtCore import QPoint, QPointF, Qt
 from qtpy.QtGui import QWheelEvent
@@ -18,6 +20,7 @@ from qtpy.QtWidgets import (
 from superqt import QCollapsible
 
 from napari_demix.api.studies import plan
+from napari_demix.gui.group.dock import GroupDock
 from napari_demix.gui.plots import Plot
 
 
@@ -133,3 +136,14 @@ def test_the_wheel_scrolls_past_controls(user):
     )
     QApplication.sendEvent(box, event)
     assert box.value() == 0
+
+
+def test_the_dock_wakes_by_itself_and_lists_what_is_open(qtbot):
+    viewer = ViewerModel()
+    qtbot.addWidget(dock := GroupDock(viewer))
+    viewer.add_image(np.zeros((9, 4, 5, 6)), name="scan")
+    dock.show()
+    qtbot.waitUntil(dock.view.isEnabled, timeout=60_000)
+    assert dock.view.study.table.item(0, 0).text().endswith("scan")
+    viewer.layers.pop()
+    assert gc.get_freeze_count() == 0

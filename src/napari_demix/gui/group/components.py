@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from superqt.utils import signals_blocked
 
+from napari_demix.api.studies.viewing.colours import NETWORK
 from napari_demix.api.studies.viewing.findings import cell_name
 from napari_demix.api.studies.viewing.overview import as_volume, caption, given_name, title
-from napari_demix.api.studies.viewing.pictures import NETWORK, limit_of
+from napari_demix.api.studies.viewing.pictures import limit_of
 from napari_demix.api.studies.viewing.tables import scan_names
 from napari_demix.errors import InputError
 from napari_demix.gui.group.maps import StudyLayers

@@ -51,11 +51,16 @@ class Exploring:
 
     def open(self) -> Iterator[None]:
         self._underlay, self._question = _MEAN, ""
+        if not self._viewer.layers:
+            self._viewer.dims.ndim = 3  # a part of the first layer's cost, in a turn of its own
+            yield
         self._layers.put_underlay(self._shown.overview.mean_image)
         yield
         self._viewer.fit_to_view()
         yield from self.navigation.add_letters()
         self._offer_axes("")
+        yield
+        self._ring(self._shown.overview.peaks[self._shown.component])
         yield
 
     def _turn(self, plane: str) -> None:
@@ -99,11 +104,15 @@ class Exploring:
             self._page.source.offer([], None)  # back from the amplitude to the voxel
             self._shown.choose_voxel(voxel)
 
+    def _ring(self, voxel: Any) -> None:
+        grid = self._shown.overview.grid
+        self.navigation.ring(grid.place_of(voxel), np.diag(grid.affine)[:3])
+
     def _show_voxel(self) -> None:
         grid, source = self._shown.overview.grid, self._page.source
         place = grid.place_of(self._shown.voxel)
         self.navigation.go_to(place)
-        self.navigation.ring(place, np.diag(grid.affine)[:3])
+        self._ring(self._shown.voxel)
         voxel = f"Plot the voxel at {describe_place(place)}"
         source.offer(
             [(voxel, "voxel"), ("Plot the whole network's amplitude", "network")], source.value

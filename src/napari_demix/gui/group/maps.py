@@ -10,7 +10,8 @@ from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from napari.utils import Colormap
 
-from napari_demix.api.studies.viewing.pictures import NETWORK, SIGNED, Overlay
+from napari_demix.api.studies.viewing.colours import NETWORK, SIGNED
+from napari_demix.api.studies.viewing.pictures import Overlay
 from napari_demix.api.studies.viewing.space import Underlay
 from napari_demix.gui.geometry import placed
 from napari_demix.gui.outputs import Outputs
@@ -85,12 +86,15 @@ class StudyLayers:
         if self._leading is not None:
             self.lead_with(self._leading)
 
+    def add_blank(self, key: str) -> None:
+        overlay = self.overlays["network"][1]
+        nothing = np.broadcast_to(np.float32(np.nan), overlay.values.shape)
+        self.put(key, f"no {key} map", Overlay(nothing, overlay.affine, SIGNED, 4))
+
     def blank(self, key: str) -> None:
         """Empty a layer whose map is out of date, and keep its place and settings."""
-        if self.get(key) is not None and "network" in self.overlays:
-            overlay = self.overlays["network"][1]
-            nothing = np.broadcast_to(np.float32(np.nan), overlay.values.shape)
-            self.put(key, f"no {key} map", Overlay(nothing, overlay.affine, SIGNED, 4))
+        if self.get(key) is not None:
+            self.add_blank(key)
         self.overlays.pop(key, None)
 
     def lead_with(self, key: str) -> None:

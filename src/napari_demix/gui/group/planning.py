@@ -64,7 +64,10 @@ class Planning:
         """What makes the plan, on any thread, from the inputs as they are now."""
         roster = self.scans.roster
         if not roster.included:
-            raise InputError("There are no scans yet. Drop scans, a folder or a table on the dock.")
+            raise InputError(
+                "Drop scans, a folder or a table on the dock first. To try it out, use "
+                "File > Open Sample > napari-demix > fMRI study."
+            )
         scans = [source_of(row.item) for row in roster.included]
         # With the scans' own names as paths, row k belongs to scan k.
         table = roster.table().assign(

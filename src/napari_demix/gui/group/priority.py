@@ -1,9 +1,10 @@
-"""Keep the interpreter from holding up the GUI thread during a run."""
+"""Keep the interpreter from holding up the GUI thread."""
 
 import gc
 import sys
 
-from qtpy.QtCore import QTimer
+from napari.components import ViewerModel
+from qtpy.QtCore import QObject, QTimer
 
 from napari_demix.gui.jobs import Jobs
 
@@ -33,6 +34,20 @@ class Priority(QTimer):
         if not self._jobs.busy:
             self.stop()
             _restore()
+
+
+def set_aside_loaded(viewer: ViewerModel, owner: QObject) -> None:
+    """Spare collections the objects of napari and all modules, so that no click waits for one.
+
+    That ends when a layer or the owner goes, whose memory only a collection may free.
+    """
+    gc.freeze()
+    viewer.layers.events.removing.connect(_thaw)
+    owner.destroyed.connect(_thaw)
+
+
+def _thaw(*_: object) -> None:
+    gc.unfreeze()
 
 
 def _restore(*_: object) -> None:

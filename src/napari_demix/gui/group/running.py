@@ -75,7 +75,9 @@ class Running:
             if remodeller is not None:
                 study = remodeller()
             else:
-                study = planner(progress).run(progress, cache, traces.append)
+                study = planner(progress).run(
+                    progress=progress, cache=cache, on_trace=traces.append
+                )
             traces.clear()
             if earlier is not None and study.decomposition is earlier.decomposition:
                 study = replace(study, labels=dict(earlier.labels))

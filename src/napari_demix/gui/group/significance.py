@@ -1,17 +1,20 @@
 """The significance map and its clusters, as the threshold moves."""
 
+import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from napari_demix.api.studies.viewing.clusters import Clusters, find_clusters
+from napari_demix.api.studies.viewing.colours import SIGNED
 from napari_demix.api.studies.viewing.overview import caption, title
-from napari_demix.api.studies.viewing.pictures import SIGNED, limit_of
+from napari_demix.api.studies.viewing.pictures import limit_of
 from napari_demix.api.studies.viewing.tables import cluster_cells
 from napari_demix.gui.group.maps import StudyLayers
 from napari_demix.gui.group.questions import Questions
 from napari_demix.gui.group.shown import Shown
 from napari_demix.gui.group.views.controls import show_text
 from napari_demix.gui.jobs import Jobs
+from napari_demix.progress import Progress
 
 if TYPE_CHECKING:
     from napari_demix.gui.group.views.effects import EffectsPage
@@ -38,13 +41,17 @@ class Significance:
         shown.renamed.connect(self.draw)
 
     def open(self) -> Iterator[None]:
-        self._count()
+        self._counts = None
         self._draw_effect()
         yield
+        if self._shown.finding is not None:
+            self._layers.add_blank("significance")
+            yield
         self._draw_clusters()
         yield
         self._go_to_peak()
         yield
+        self._count()
 
     def draw(self) -> None:
         self._draw_effect()
@@ -97,10 +104,14 @@ class Significance:
             self._counts = counts
             self._describe()
 
+        def work(progress: Progress) -> list[int]:
+            time.sleep(0.1)  # so that it does not slow a slider that is still moving
+            return [] if finding is None else finding.counts(threshold, progress)
+
         if finding is None:
             self._counting.cancel()
         else:
-            self._counting.start(lambda progress: finding.counts(threshold, progress), done)
+            self._counting.start(work, done)
 
     def _draw_clusters(self) -> None:
         page, shown, threshold = self._page, self._shown, self._questions.threshold

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from napari_demix.api.studies.study import Study
-from napari_demix.api.studies.viewing.pictures import NETWORK, Colours, Overlay, picture
+from napari_demix.api.studies.viewing.colours import NETWORK, Colours
+from napari_demix.api.studies.viewing.pictures import Overlay, picture
 from napari_demix.api.studies.viewing.space import Grid, Underlay
 from napari_demix.progress import Progress
 

@@ -3,16 +3,18 @@
 import html
 from collections.abc import Sequence
 from itertools import cycle
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyqtgraph as pg
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtGui import QColor, QMouseEvent
 
-from napari_demix.api.studies.viewing.pictures import DIVERGING, SERIES
-from napari_demix.api.studies.viewing.profiles import Profile, Series
+from napari_demix.api.studies.viewing.colours import DIVERGING, SERIES
 from napari_demix.gui.plots import Plot
+
+if TYPE_CHECKING:
+    from napari_demix.api.studies.viewing.profiles import Profile, Series
 
 
 class Chart(Plot):
@@ -92,7 +94,7 @@ class ProfileChart(Chart):
         self.profile: Profile | None = None
         self._parts: list[_SeriesItems] = []
 
-    def draw(self, profile: Profile, units: str) -> None:
+    def draw(self, profile: "Profile", units: str) -> None:
         self.profile, colours = profile, cycle(SERIES)
         # Moving items is several times as quick as making them anew.
         while len(self._parts) < len(profile.series):
@@ -131,7 +133,7 @@ class _SeriesItems:
         for item in self._items:
             axes.addItem(item)
 
-    def draw(self, profile: Profile, series: Series | None) -> None:
+    def draw(self, profile: "Profile", series: "Series | None") -> None:
         for item in self._items:
             item.clear()
         if series is None:

@@ -32,14 +32,25 @@ def _blas() -> Any:
 
 
 @contextmanager
+def _in_control() -> Iterator[None]:
+    """threadpoolctl obeys only the first thread to set OpenBLAS's limit, until told not to."""
+    from threadpoolctl import OpenBLASController
+
+    with _lock:
+        OpenBLASController.clear_controlling_thread(force=True)
+        yield
+        OpenBLASController.clear_controlling_thread()
+
+
+@contextmanager
 def one_blas_thread() -> Iterator[None]:
     """For as long as any thread is within this, since the setting is the whole process's."""
-    with _lock:
+    with _in_control():
         _limits.append(None if _limits else _blas().limit(limits=1, user_api="blas"))
     try:
         yield
     finally:
-        with _lock:
+        with _in_control():
             if (limit := _limits.pop()) is not None:
                 limit.restore_original_limits()
 

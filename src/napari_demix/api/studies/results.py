@@ -43,11 +43,12 @@ class TestResult:
     @cached_property
     def p_fdr(self) -> np.ndarray:
         """Adjusted for the false discovery rate, by Benjamini and Hochberg."""
-        from scipy.stats import false_discovery_control
-
         adjusted = self.p.copy(order="K")
         for family in self._families(adjusted):
-            family[np.isfinite(family)] = false_discovery_control(family[np.isfinite(family)])
+            p = family[tested := np.isfinite(family)]
+            falling = np.argsort(-p)
+            p[falling] = np.minimum.accumulate(p[falling] * len(p) / np.arange(len(p), 0, -1))
+            family[tested] = p
         return adjusted
 
     @cached_property

@@ -10,6 +10,16 @@ from napari_demix.simulate import microscopy
 from napari_demix.simulate.fmri import slab_study
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """No test touches the user's cache, or is served what another has left."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DEMIX_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("DEMIX_CACHE_GB", "0")
+        patch.delenv("DEMIX_MEMORY_GB", raising=False)
+        yield
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real public images."""

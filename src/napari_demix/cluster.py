@@ -1,16 +1,21 @@
 """Work that moves to a Dask cluster while a ``distributed.Client`` is open, and else stays here."""
 
+import math
+import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from operator import call
+from contextlib import contextmanager, suppress
+from functools import partial
+from operator import getitem
 from typing import Any
 
 from napari_demix.errors import InputError
-from napari_demix.progress import Item, Progress, Result, threaded
+from napari_demix.progress import Item, Progress, Result, one_blas_thread, threaded
 
 _PATIENCE = 0.2  # seconds between chances to cancel
+_RECOUNT = 16  # items between looks at how many workers there are
+_ANY_SIZE = {"distributed.admin.large-graph-warning-threshold": "1 TB"}
 
 
 def client() -> Any:
@@ -45,36 +50,114 @@ def connected(address: str | None) -> Iterator[None]:
 
 
 def spread(
-    work: Callable[[Item], Result], items: Sequence[Item], stage: str, progress: Progress
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    stage: str,
+    progress: Progress,
+    at_once: float = math.inf,
 ) -> Iterator[Result]:
     """Yield ``work(item)`` in order, from the cluster's workers or else from threads.
 
-    ``work`` is sent once, with all that it refers to. Items may hold futures, which the work gets
-    as values. What a lost worker had is done again, so ``work`` must bear being repeated.
+    ``work`` is sent once, with all that it refers to. Items may hold futures, in lists and tuples,
+    which the work gets as values. What a lost worker had is done again, so ``work`` must bear being
+    repeated. This computer's memory has room for ``at_once`` items.
     """
-    if (cluster := client()) is None:
+    if client() is None:
+        return threaded_within(work, items, stage, progress, at_once)
+    return (result for result, _ in _there(work, items, stage, progress, False))
+
+
+def spread_leaving(
+    work: Callable[[Item], tuple[Result, Any]],
+    items: Sequence[Item],
+    stage: str,
+    progress: Progress,
+    at_once: float,
+    keep: Callable[[Any], Any],
+) -> Iterator[tuple[Result, Any]]:
+    """``spread`` for work that gives a result, and something large for later items to hold.
+
+    That stays on its worker, and a future stands for it. With no cluster, ``keep`` takes it.
+    """
+    if client() is None:
+        pairs = threaded_within(work, items, stage, progress, at_once)
+        return ((result, keep(large)) for result, large in pairs)
+    return _there(work, items, stage, progress, True)
+
+
+def threaded_within(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    stage: str,
+    progress: Progress,
+    at_once: float,
+) -> Iterator[Result]:
+    """``threaded``, with no more than ``at_once`` items in memory."""
+
+    def report(first: int, count: int, stage: str, fraction: float) -> None:
+        progress(stage, (first + fraction * count) / len(items))
+
+    if at_once >= min(os.cpu_count() or 1, len(items)):
         yield from threaded(work, items, stage, progress)
         return
-    from dask import delayed
+    size = max(int(at_once), 1)
+    with one_blas_thread():  # so that the memory at hand does not change the rounding
+        for first in range(0, len(items), size):
+            some = items[first : first + size]
+            yield from threaded(work, some, stage, partial(report, first, len(some)))
+
+
+def _there(
+    work: Callable[[Any], Any],
+    items: Sequence[Any],
+    stage: str,
+    progress: Progress,
+    is_leaving: bool,
+) -> Iterator[tuple[Any, Any]]:
+    import dask
     from distributed import wait
 
+    def submit(item: Any) -> tuple[Any, Any]:
+        with dask.config.set(_ANY_SIZE):
+            whole = cluster.submit(_call, shared, item, pure=False)
+        if not is_leaving:
+            return whole, None
+        return cluster.submit(getitem, whole, 0), cluster.submit(getitem, whole, 1)
+
+    cluster = client()
     progress(stage, 0.0)
     # As a task, not as scattered data, which would be lost with the worker that holds it.
-    shared = cluster.compute(delayed(work, pure=False, traverse=False))
-    ahead = 2 * max(sum(cluster.nthreads().values()), 1)
-    running: deque[Any] = deque()
+    with dask.config.set(_ANY_SIZE):
+        shared = cluster.submit(_Sealed(work), pure=False)
+    running: deque[tuple[Any, Any]] = deque()
     try:
         for done in range(len(items)):
-            for item in items[done + len(running) : done + ahead]:
-                running.append(cluster.submit(call, shared, item, pure=False))
-            while not running[0].done():
+            if done % _RECOUNT == 0:
+                ahead = 2 * max(sum(cluster.nthreads().values()), 1)
+            while len(running) < min(ahead, len(items) - done):
+                running.append(submit(items[done + len(running)]))
+            while not running[0][0].done():
                 progress(stage, done / len(items))
-                try:
-                    wait(running[0], _PATIENCE)
-                except TimeoutError:
-                    continue
-            result = running.popleft().result()
+                with suppress(TimeoutError):
+                    wait(running[0][0], _PATIENCE)
+            result, left = running.popleft()
+            result = result.result()
             progress(stage, (done + 1) / len(items))
-            yield result
+            yield result, left
     finally:
         running.clear()  # Dask drops the tasks that no future refers to
+
+
+class _Sealed:
+    """A task that gives the work itself, which Dask must not look into."""
+
+    def __init__(self, work: Callable[[Any], Any]) -> None:
+        self._work = work
+
+    def __call__(self) -> Callable[[Any], Any]:
+        return self._work
+
+
+def _call(work: Callable[[Item], Result], item: Item) -> Result:
+    with one_blas_thread():  # as on this computer, so that the results are equal
+        return work(item)

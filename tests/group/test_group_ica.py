@@ -96,13 +96,10 @@ def test_masks(arrays, rng):
     np.testing.assert_array_equal(resampled.mask, inside)
 
 
-def test_one_scan_different_lengths_and_no_cache(planted, arrays, monkeypatch):
+def test_one_scan_and_different_lengths(planted, arrays):
     assert matched(planted, group_ica(arrays[0], n_components=3))[1].min() > 0.75
     scans = [scan[..., : 40 + k] for k, scan in enumerate(arrays[:5])]
-    cached = group_ica(scans, n_components=3)
-    assert cached.time_courses(4).shape == (44, 3)
-    monkeypatch.setattr("napari_demix.group.reduction.CACHE_BYTES", 0)
-    np.testing.assert_array_equal(group_ica(scans, n_components=3).population, cached.population)
+    assert group_ica(scans, n_components=3).time_courses(4).shape == (44, 3)
 
 
 def test_a_fit_that_did_not_converge_says_so(arrays):

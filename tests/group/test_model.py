@@ -9,6 +9,7 @@ from scipy.stats import multivariate_normal, ortho_group
 
 from napari_demix import Model
 from napari_demix.group import approximations, model
+from napari_demix.group.summary import summarise
 
 
 def enumerated(data, mixings, subjects, parameters, noise):
@@ -55,7 +56,7 @@ def test_e_step_equals_enumeration(rng, subjects, q, m):
     )
     mixings = ortho_group.rvs(q, len(subjects), rng)
     data = rng.normal(0, 2, (len(subjects), q, 30))
-    posterior = model.e_step(model.summarise(mixings.mT @ data, subjects), parameters)
+    posterior = model.e_step(summarise(mixings.mT @ data, subjects), parameters)
     found = posterior.states, posterior.mean, posterior.variance, posterior.log_likelihood
     for ours, theirs in zip(
         found, enumerated(data, mixings, subjects, parameters, 0.3), strict=True
@@ -74,7 +75,7 @@ def test_e_step_matches_the_hint_toolbox(data):
     omega = np.full(3, hint["init_tau_sq"] + hint["init_sigma1_sq"])
     mixture = (hint[f"init_{name}"] for name in ("pi", "miu3", "sigma3_sq"))
     parameters = model.Parameters(*mixture, hint["init_D"], omega)
-    posterior = model.e_step(model.summarise(maps, np.arange(30) // 3), parameters)
+    posterior = model.e_step(summarise(maps, np.arange(30) // 3), parameters)
     np.testing.assert_allclose(posterior.mean, hint["it1_s0"], atol=1e-11)
     np.testing.assert_allclose(posterior.states, hint["it1_post"], atol=1e-11)
 
@@ -106,7 +107,7 @@ def test_em_climbs_to_the_true_parameters(rng):
         rng.random(shape) < 0.2, rng.normal(4, 1, shape), rng.normal(0, 0.5, shape)
     )
     maps = population + rng.normal(0, 0.8, (5, *shape))[subjects] + rng.normal(0, 1.2, (10, *shape))
-    summary = model.summarise(maps, subjects)
+    summary = summarise(maps, subjects)
     parameters = model.initial_parameters(summary, Model())
     posterior = model.e_step(summary, parameters)
     for _ in range(60):

@@ -7,6 +7,7 @@ from scipy import ndimage, stats
 
 from napari_demix.group import permutation
 from napari_demix.group.design import build_design
+from napari_demix.group.masses import cluster_masses, neighbours_in
 from napari_demix.group.strata import Units
 from napari_demix.progress import silent
 
@@ -77,9 +78,7 @@ def test_error_rate_with_missing_visits_and_a_strong_nuisance(rng, term):
 def test_clusters_equal_scipys(rng):
     mask = rng.random((7, 6, 5)) < 0.8
     volumes = rng.normal(size=(2, 5, 6, 7)) * mask.T
-    found, masses = permutation._cluster_masses(
-        volumes[:, mask.T], 0.6, permutation._neighbours(mask)
-    )
+    found, masses = cluster_masses(volumes[:, mask.T], 0.6, neighbours_in(mask))
     expected = np.zeros_like(volumes)
     for (volume, out), sign in itertools.product(zip(volumes, expected, strict=True), [1, -1]):
         labels, _ = ndimage.label(sign * volume > 0.6)

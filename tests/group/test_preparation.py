@@ -17,13 +17,13 @@ from napari_demix.io.scans import Scans
 def test_the_band_passes_and_the_rest_does_not():
     seconds = 2.0 * np.arange(300)
     waves = np.sin(2 * np.pi * np.outer(seconds, [0.003, 0.04, 0.2]) + 1)
-    kept = clean(waves, nuisance_basis(np.ones(300, bool), 2.0, (0.01, 0.1), None))
+    ((_, kept),) = clean(waves, nuisance_basis(np.ones(300, bool), 2.0, (0.01, 0.1), None))
     np.testing.assert_allclose(kept.std(axis=0) / waves.std(axis=0), [0, 1, 0], atol=0.08)
 
 
 def test_smoothing_equals_nilearns_away_from_the_edge(rng):
     image = nib.Nifti1Image(rng.normal(100, 5, (15, 15, 15, 4)), np.diag([2, 3, 4, 1]))
-    found = PreparedScans(Scans([image]), Preparation(smoothing=5)).read(0)
+    found = PreparedScans(Scans([image]), Preparation(smoothing=5)).sources(lambda: None)[0].read()
     inner = np.s_[5:-5, 5:-5, 5:-5]
     np.testing.assert_allclose(found[inner], smooth_img(image, 5).get_fdata()[inner], rtol=1e-5)
     assert found[0].mean() == pytest.approx(100, abs=1)

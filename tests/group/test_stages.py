@@ -9,7 +9,7 @@ import pytest
 
 from napari_demix import Model, Preparation, group_ica
 from napari_demix.api.studies.plan import Cache, StudyPlan
-from napari_demix.io.scans import Scans
+from napari_demix.io.scans import Volume
 
 
 def run(cache, *arguments, **options):
@@ -59,11 +59,13 @@ def test_another_formula_needs_no_fit_and_another_model_no_reading(study_folder)
         {"model": Model(centre_frames=True)},
     ],
 )
-def test_other_settings_are_never_served_from_the_cache(planted, change):
-    cache, scans = Cache(), [planted.scan(k) for k in range(3)]
+def test_other_settings_are_never_served_from_a_cache(study_folder, change, tmp_path, monkeypatch):
+    cache, scans = Cache(), sorted(study_folder.glob("*.gz"))[:3]
+    expected = group_ica(scans, **change)
+    monkeypatch.setenv("DEMIX_CACHE", str(tmp_path))
+    monkeypatch.setenv("DEMIX_CACHE_GB", "1")
     run(cache, scans)
-    found = run(cache, scans, **change)[0]
-    np.testing.assert_array_equal(found.population, group_ica(scans, **change).population)
+    np.testing.assert_array_equal(run(cache, scans, **change)[0].population, expected.population)
 
 
 def test_changed_files_and_arrays_are_read_again(study_folder, tmp_path):
@@ -90,18 +92,18 @@ def test_the_trace_arrives_during_the_fit_on_the_callers_thread(study_folder):
 
 
 def test_cancelling_does_not_wait_for_a_slow_step(study_folder, monkeypatch):
-    began, release, read = threading.Event(), threading.Event(), Scans.read
+    began, release, read = threading.Event(), threading.Event(), Volume.read
 
-    def slow(self, k):
+    def slow(self):
         began.set()
         assert release.wait(30)
-        return read(self, k)
+        return read(self)
 
     def cancel(stage, fraction):
         if began.is_set():
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(Scans, "read", slow)
+    monkeypatch.setattr(Volume, "read", slow)
     with pytest.raises(KeyboardInterrupt):
         group_ica(study_folder, progress=cancel)
     (worker,) = [one for one in threading.enumerate() if one.name == "demix-study"]

@@ -5,7 +5,6 @@ import errno
 import subprocess
 import sys
 from dataclasses import replace
-from types import SimpleNamespace
 
 import nibabel as nib
 import numpy as np
@@ -13,11 +12,9 @@ import pandas as pd
 import pytest
 
 from napari_demix import InputError, group_ica, load_study
-from napari_demix.api.studies.plan import StudyPlan
 from napari_demix.cli import main
 from napari_demix.group.design import build_design
 from napari_demix.group.formula import written
-from napari_demix.io.scans import Scans
 
 AWKWARD = ["a\"b')", "`x`", "<b>bold</b>", "=SUM(1)", "../up", "x0]", "__import__('os').abort()"]
 
@@ -90,18 +87,6 @@ def test_many_factors_need_no_grid_of_all_their_levels(rng):
     table = pd.DataFrame(rng.choice(list("abc"), (200, 20))).add_prefix("factor")
     design = build_design(table, None, [""] * 200)
     np.testing.assert_allclose(design.cells.row({}), [1] + [1 / 3] * 40)
-
-
-def test_a_study_that_cannot_fit_is_refused_before_it_is_read(study_folder, monkeypatch):
-    reads, read = [], Scans.read
-    monkeypatch.setattr(Scans, "read", lambda self, k: reads.append(k) or read(self, k))
-    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=500_000))
-    with pytest.raises(InputError, match=r"16 scans of about 1,152 voxels needs .* GB"):
-        StudyPlan(study_folder, n_components=3)
-    assert not reads
-    with pytest.raises(InputError, match=r"with 3 components needs .* GB"):
-        group_ica(study_folder)
-    assert len(reads) < 16
 
 
 def test_a_full_disk_leaves_the_earlier_study_whole(study, tmp_path, monkeypatch):

@@ -72,6 +72,7 @@ def _add_tests(command: argparse.ArgumentParser, title: str) -> None:
     add("--cluster-p", type=float, metavar="P", help="correct clusters formed at this p")
     add = command.add_argument
     add("--seed", type=int, default=0, metavar="N", help="of all that is random (default: 0)")
+    add("--memory", type=float, metavar="GB", help="keep the rest on disk (default: 4)")
     add("--report", action="store_true", help="also write an HTML report")
     add("--out", type=Path, required=True, metavar="DIR", help="for results")
 
@@ -94,6 +95,7 @@ def _ica(options: argparse.Namespace) -> None:
             preparation=Preparation(**{name: getattr(options, name) for name in names}),
             seed=options.seed,
             select=options.select,
+            memory=options.memory,
             progress=progress,
         )
         outcome = fit_into(options.out, plan, _request(options), progress)
@@ -106,7 +108,7 @@ def _test(options: argparse.Namespace) -> None:
 
     with reporting() as progress:
         outcome = retest_into(
-            options.out, options.study, options.formula, _request(options), progress
+            options.out, options.study, options.formula, _request(options), options.memory, progress
         )
         warn_of(outcome.study.notes)
     _summarise(outcome, options)
@@ -141,11 +143,11 @@ def _summarise(outcome: "Outcome", options: argparse.Namespace) -> None:
     study, family = outcome.study, "all components" if options.family == "all" else "each component"
     print(f"{study.n_components} components of {len(study.scans)} scans, in {study.units}")
     print(f"Model: {study.design.formula}")
-    for result in outcome.results:
-        title = result.name + f" ({result.meaning})" * (result.meaning not in result.name)
-        counts = f"{(result.p_fdr < 0.05).sum()} voxels at FDR 0.05"
-        if result.p_fwe is not None:
-            counts += f" and {(result.p_fwe < 0.05).sum()} at FWE 0.05"
+    for tally in outcome.tallies:
+        title = tally.name + f" ({tally.meaning})" * (tally.meaning not in tally.name)
+        counts = f"{tally.by_fdr} voxels at FDR 0.05"
+        if tally.by_fwe is not None:
+            counts += f" and {tally.by_fwe} at FWE 0.05"
         print(f"{title}: {counts} over {family}")
     skipped = f"; {outcome.n_skipped} were finished already" * bool(outcome.n_skipped)
     print(f"Wrote {outcome.n_written} files to {options.out}{skipped}")

@@ -11,19 +11,22 @@ _UNCERTAINTY = 0.5  # ε of rule F
 
 def exact(log_joint: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, float]:
     peak = log_joint.max(axis=1, keepdims=True)
-    states = np.exp(log_joint - peak)
+    states = log_joint - peak
+    np.exp(states, out=states)
     evidence = states.sum(axis=1, keepdims=True)
-    return states / evidence, float((peak + np.log(evidence)).sum())
+    states /= evidence
+    return states, float((peak + np.log(evidence)).sum(axis=-1).sum(dtype=float))
 
 
 def subspace(log_joint: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, float]:
     """Only the 1 + q(m − 1) joint states in which at most one component is active."""
     n_components, _, n_voxels = log_joint.shape
     odds = (log_joint[:, 1:] - log_joint[:, :1]).reshape(-1, n_voxels)
-    joint, log_evidence = exact(np.vstack([np.zeros(n_voxels), odds])[None], scores)
+    joint, log_evidence = exact(np.vstack([np.zeros_like(odds[0]), odds])[None], scores)
     active = joint[0, 1:].reshape(n_components, -1, n_voxels)
     background = np.maximum(1 - active.sum(axis=1, keepdims=True), 0)
-    return np.concatenate([background, active], axis=1), log_evidence + log_joint[:, 0].sum()
+    log_evidence += log_joint[:, 0].sum(dtype=float)
+    return np.concatenate([background, active], axis=1), log_evidence
 
 
 def stochastic(log_joint: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, float]:

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from napari_demix.group import comparison, em, oblique, start
 from napari_demix.group.comparison import Separation
 from napari_demix.group.design import Design
+from napari_demix.group.model import fit_level_two
+from napari_demix.group.passes import Group, Maps
 from napari_demix.group.reduction import ReducedStudy
 from napari_demix.group.settings import Model
-from napari_demix.progress import Progress, threaded
+from napari_demix.group.summary import summarise
+from napari_demix.progress import Progress
 
 
 @dataclass(eq=False)
@@ -20,7 +24,7 @@ class Decomposition:
     population: np.ndarray
     membership: np.ndarray
     """Both (components, voxels); the probability that a voxel belongs to the network."""
-    scan_maps: np.ndarray
+    scan_maps: Maps
     """(scans, components, voxels): the fluctuation's standard deviation, with a sign."""
     time_courses: list[np.ndarray]
     """For each scan (frames, components), each with a standard deviation of one."""
@@ -46,27 +50,29 @@ def decompose(
     on_trace: Callable[[np.ndarray], None] | None = None,
 ) -> Decomposition:
     """Separate every scan, by the hierarchical model or by a comparison method."""
+    given = study.scans, study.bases, study.n_components, seed, progress
     if method in comparison.METHODS:
-        separations = comparison.METHODS[method](study.scans, study.n_components, seed, progress)
+        separations = comparison.METHODS[method](*given)
         trace, converged, restarts = np.empty(0), True, None
     else:
-        first, restarts = start.starting_maps(study.scans, study.n_components, seed, progress)
+        first, restarts = start.starting_maps(*given)
         if study.is_count_open:
             first = restarts.shared_only(first)
-        alignment = em.align(study.scans, design, first, model, progress, on_trace)
+        alignment = em.align(study.bases, design, first, model, progress, on_trace)
         separations = _separations(study, alignment, model, progress)
         trace, converged = alignment.trace, alignment.converged
     maps, courses, explained = _in_units(study, separations, model.data_units, progress)
-    parameters, posterior = em.fit_level_two(maps, design.subjects, model, progress)
+    summary = summarise(maps, design.subjects)
+    parameters, posterior = fit_level_two(summary, model, progress)
     network = parameters.means.argmax(axis=1)
     membership = posterior.states[np.arange(len(network)), network].astype(np.float32)
-    population = maps.mean(axis=0) if restarts is None else posterior.mean.astype(np.float32)
-    weights = study.spread if model.data_units else 1.0
+    population = summary.mean if restarts is None else posterior.mean
+    white = summary.mean / (study.spread if model.data_units else 1.0)
 
     def stability(progress: Progress) -> np.ndarray:
         if restarts is None:
             return np.full(len(population), np.nan)
-        return restarts.stability(maps.mean(axis=0) / weights, progress)
+        return restarts.stability(white, progress)
 
     return Decomposition(
         population, membership, maps, courses, explained, trace, converged, stability
@@ -79,37 +85,43 @@ def _separations(
     if not model.oblique:
         return [(matrix.T, matrix) for matrix in alignment.matrices]
     population = oblique.decoupled_population(alignment.population)
-
-    def separate(k: int) -> Separation:
-        return oblique.separation(study.scans[k], alignment.matrices[k], population)
-
-    return list(threaded(separate, range(len(study.scans)), "Separating overlaps", progress))
+    separate = partial(oblique.separation, population)
+    aligned = list(zip(study.scans, alignment.matrices, strict=True))
+    return list(study.bases.each(separate, aligned, "Separating overlaps", progress))
 
 
 def _in_units(
     study: ReducedStudy, separations: list[Separation], data_units: bool, progress: Progress
-) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
+) -> tuple[Maps, list[np.ndarray], np.ndarray]:
     """Maps that carry the amplitude, time courses that do not, and their shares of the variance.
 
     Whitened maps would not do: they have unit norm, so a local effect would show with the opposite
     sign in the rest of its network.
     """
     n_components = len(separations[0][0])
-    maps = np.empty((len(study.scans), n_components, len(study.spread)), np.float32)
-    courses, power = [], np.zeros(n_components)
-    for k, (scan, (unmixing, mixing)) in enumerate(zip(study.scans, separations, strict=True)):
-        progress("Scaling maps", k / len(maps))
+    rows, courses, power = [], [], np.zeros(n_components)
+    for scan, (unmixing, mixing) in zip(study.scans, separations, strict=True):
         course = scan.loadings @ mixing
         # Regressing out nuisance takes its share of the signal too, more so in shorter scans.
         amplitude = np.linalg.norm(course, axis=0) / np.sqrt(scan.n_free)
         power += (amplitude * np.linalg.norm(unmixing, axis=1)) ** 2
-        rows = unmixing * amplitude[:, None] if data_units else unmixing
-        maps[k] = rows.astype(np.float32) @ scan.basis
+        rows.append(unmixing * amplitude[:, None] if data_units else unmixing)
         courses.append(course / course.std(axis=0))
     order = np.argsort(-power, kind="stable")
-    signs = start.tail_signs(maps.mean(axis=0))[order]
-    for k in range(len(maps)):
-        maps[k] = maps[k, order] * signs[:, None] * (study.spread if data_units else 1)
-        courses[k] = courses[k][:, order] * signs
+    signs = start.tail_signs(study.bases.total(_maps, rows, "Orienting maps", progress) / len(rows))
+    signs = signs[order]
+    scale = partial(_scaled_maps, (study.spread if data_units else np.ones(1)).astype(np.float32))
+    rows = [one[order] * signs[:, None] for one in rows]
+    parts = study.bases.each(scale, rows, "Scaling maps", progress)
+    maps = study.memory.stack(parts, (len(rows), n_components, len(study.spread)))
     total = sum(scan.spectrum.sum() / scan.n_free for scan in study.scans)
-    return maps, courses, power[order] / total
+    return maps, [course[:, order] * signs for course in courses], power[order] / total
+
+
+def _maps(scans: Group) -> np.ndarray:
+    ((basis, rows),) = scans
+    return rows.astype(np.float32) @ basis
+
+
+def _scaled_maps(spread: np.ndarray, basis: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return _maps([(basis, rows)]) * spread

@@ -5,8 +5,8 @@ its maps are u_k = A_kᵀ Z_k. By default covariates stay out of the alignment: 
 fitted toward an effect would then be tested for it.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,12 @@ from scipy.linalg import expm
 
 from napari_demix.group import model
 from napari_demix.group.design import Design
-from napari_demix.group.model import Parameters, Posterior, Summary
-from napari_demix.group.reduction import Reduction
+from napari_demix.group.model import Parameters, Posterior
+from napari_demix.group.passes import Bases, Group, Held
 from napari_demix.group.settings import Model
 from napari_demix.group.start import polar
-from napari_demix.progress import Progress, threaded
+from napari_demix.group.summary import Summary, Sums, members
+from napari_demix.progress import Progress
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,64 @@ class Alignment:
     converged: bool
 
 
+@dataclass(frozen=True)
+class _Target:
+    """What an iteration tells all scans. Each comes with its A_k and its row of the design."""
+
+    population: np.ndarray
+    parameters: Parameters | None = None
+    turn: np.ndarray | None = None
+    """The rotation that all maps have had since the last iteration."""
+    effects: np.ndarray | None = None
+    """(columns, components, voxels), if scans are aligned with their covariates."""
+
+    def aim(self, subject: Group) -> list[np.ndarray]:
+        """The new A_k of one subject's scans."""
+        shared, variance = self._shared(subject)
+        matrices = []
+        for basis, (_, row) in subject:
+            target = shared
+            if self.effects is not None:
+                target = shared + self.turn @ np.tensordot(row, self.effects, 1)
+            matrices.append(polar(np.asarray(basis) @ target.T / variance))
+        return matrices
+
+    def sums(self, subject: Group) -> Sums:
+        return Sums.of((self._rest(basis, *own) for basis, own in subject), self.population)
+
+    def aim_and_sum(self, subject: Group) -> tuple[list[np.ndarray], Sums]:
+        """In one visit to the scans' data."""
+        pairs = list(zip(subject, self.aim(subject), strict=True))
+        aimed = [(basis, (matrix, row)) for (basis, (_, row)), matrix in pairs]
+        return [matrix for _, matrix in pairs], self.sums(aimed)
+
+    def _rest(self, basis: Held, matrix: np.ndarray, row: np.ndarray) -> np.ndarray:
+        maps = matrix.T.astype(np.float32) @ np.asarray(basis)
+        return maps if self.effects is None else maps - np.tensordot(row, self.effects, 1)
+
+    def _shared(self, subject: Group) -> tuple[np.ndarray, np.ndarray]:
+        """What one subject's scans share with other scans, E[s₀ + b], and the variance about it.
+
+        The textbook EM aims at E[S_k], which is mostly the scan's own map, and so crawls. Here ε,
+        and the b of a subject with one scan, are integrated out instead of being imputed.
+        """
+        if self.parameters is None or self.turn is None:
+            return self.population, np.ones(1)
+        nu, omega = self.parameters.subject_variance, self.parameters.scan_variance
+        if (n := len(subject)) == 1:
+            return self.population, nu + omega
+        own = self.turn / n @ sum(self._rest(basis, *own) for basis, own in subject)
+        share = (nu / (nu + omega / n)).astype(np.float32)[:, None]
+        return self.population + share * (own - self.population), omega
+
+
+def _part_of_effects(scans: Group) -> np.ndarray:
+    ((basis, (matrix, weights)),) = scans
+    return np.multiply.outer(weights, matrix.T.astype(np.float32) @ basis)
+
+
 def align(
-    scans: Sequence[Reduction],
+    bases: Bases,
     design: Design,
     start: np.ndarray,
     settings: Model,
@@ -44,71 +101,47 @@ def align(
 
     ``on_trace`` gets the trace so far after each iteration.
     """
-    maps = np.empty((len(scans), *start.shape), np.float32)
-    matrices = [np.empty(0)] * len(scans)
+    subjects = members(design.subjects)
+    places = np.argsort(np.concatenate(subjects))
+    rows = (design.matrix - design.matrix.mean(axis=0)).astype(np.float32)
+    weights = np.linalg.pinv(design.matrix).T.astype(np.float32)
+    matrices = [np.empty(0)] * len(bases)
 
-    def aim(k: int, target: np.ndarray) -> None:
-        matrices[k] = polar((scans[k].basis @ target.T).astype(float))
-        np.matmul(matrices[k].T.astype(np.float32), scans[k].basis, out=maps[k])
+    def total(work: Callable[[Group], Any], others: np.ndarray, groups: Any = subjects) -> Any:
+        extras = list(zip(matrices, others, strict=True))
+        return bases.total(work, extras, "Fitting the model", report, groups)
 
-    def summarised() -> tuple[np.ndarray, Summary]:
-        rest = without_effects(maps, design.matrix) if settings.align_with_covariates else maps
-        return rest, model.summarise(rest, design.subjects)
+    def report(stage: str, fraction: float) -> None:
+        progress(stage, done)
 
-    def each(work: Callable[[Any], None], items: Sequence[Any]) -> None:
-        list(threaded(work, items, "Fitting the model", lambda stage, _: progress(stage, done)))
-
-    def aim_subject(group: np.ndarray) -> None:
-        shared, variance = _shared(rest, group, turn, population, parameters)
-        for k in group:
-            target = shared if rest is maps else shared + turn @ (maps[k] - rest[k])
-            aim(k, target / variance)
+    def step(target: _Target) -> tuple[_Target, Summary]:
+        if settings.align_with_covariates:
+            aimed = total(target.aim, rows)
+            matrices[:] = [aimed[place] for place in places]
+            target = replace(target, effects=total(_part_of_effects, weights, None))
+            sums = total(target.sums, rows)
+        else:
+            aimed, sums = total(target.aim_and_sum, rows)
+            matrices[:] = [aimed[place] for place in places]
+        return target, sums.summary(target.population)
 
     done, change = 0.0, np.inf
-    each(lambda k: aim(k, start), range(len(scans)))
-    rest, summary = summarised()
+    target, summary = step(_Target(start))
     parameters = model.initial_parameters(summary, settings)
     posterior = model.e_step(summary, parameters)
-    trace = [posterior.log_likelihood / maps.size]
+    trace = [posterior.log_likelihood / summary.n_values]
     while change >= settings.tolerance and len(trace) <= settings.max_iterations:
         parameters, posterior = model.improve(summary, parameters, posterior)
         rotation, posterior = _turn_together(summary, parameters, posterior)
-        turn, population = rotation.astype(np.float32), posterior.mean.astype(np.float32)
-        each(aim_subject, model.members(design.subjects))
-        rest, summary = summarised()
+        turn = rotation.astype(np.float32)
+        target, summary = step(_Target(posterior.mean, parameters, turn, target.effects))
         posterior = model.e_step(summary, parameters)
-        trace.append(posterior.log_likelihood / maps.size)
+        trace.append(posterior.log_likelihood / summary.n_values)
         if on_trace:
             on_trace(np.array(trace))
         change = abs(trace[-1] - trace[-2])
         done = float(np.clip(np.log(change + 1e-30) / np.log(settings.tolerance + 1e-30), done, 1))
-    return Alignment(matrices, maps.mean(axis=0), np.array(trace), change < settings.tolerance)
-
-
-def without_effects(maps: np.ndarray, design: np.ndarray) -> np.ndarray:
-    """(scans, components, voxels) maps less their least-squares covariate effects."""
-    hat = design @ np.linalg.pinv(design) - 1 / len(design)
-    return maps - np.tensordot(hat.astype(maps.dtype), maps, 1)
-
-
-def _shared(
-    maps: np.ndarray,
-    group: np.ndarray,
-    rotation: np.ndarray,
-    population: np.ndarray,
-    parameters: Parameters,
-) -> tuple[np.ndarray, np.ndarray]:
-    """What one subject's scans share with other scans, E[s₀ + b], and the variance about it.
-
-    The textbook EM aims at E[S_k], which is mostly the scan's own map, and so crawls. Here ε, and
-    the b of a subject with one scan, are integrated out instead of being imputed.
-    """
-    nu, omega = parameters.subject_variance[:, None], parameters.scan_variance[:, None]
-    if len(group) == 1:
-        return population, (nu + omega).astype(np.float32)
-    own = rotation @ maps[group].mean(axis=0)
-    share = (nu / (nu + omega / len(group))).astype(np.float32)
-    return population + share * (own - population), omega.astype(np.float32)
+    return Alignment(matrices, summary.mean, np.array(trace), change < settings.tolerance)
 
 
 def _turn_together(
@@ -117,13 +150,14 @@ def _turn_together(
     """A Newton step on the rotation that all scans share, which plain EM barely moves."""
     tau = model.mean_variances(parameters, summary.sizes)
     omega, kappa = parameters.scan_variance[:, None], posterior.uncertainty[:, None]
+    kappa = kappa.astype(summary.means.dtype)
     # pull[i, j] = −Σ ∂ℓ/∂u_i · u_j, and bend[i, j] the curvature of ℓ when u_j is added to u_i.
     pull = summary.within / omega
     bend = np.diag(summary.within) / omega
     for count, mean, between, variance in zip(
         summary.counts, summary.means, summary.between, tau[..., None], strict=True
     ):
-        pull = pull + (between + count * (mean - posterior.mean) @ mean.T) / variance
+        pull = pull + (between + count * ((mean - posterior.mean) @ mean.T)) / variance
         bend = bend + np.diag(between) / variance
     sharpness = np.maximum(1 - posterior.variance / kappa, 0) / kappa
     bend = bend + sharpness @ (posterior.estimate**2).T - np.diag(pull)[:, None]
@@ -134,19 +168,3 @@ def _turn_together(
         if turned.log_likelihood > posterior.log_likelihood:
             return rotation, turned
     return np.eye(len(step)), posterior
-
-
-def fit_level_two(
-    maps: np.ndarray, subjects: np.ndarray, settings: Model, progress: Progress
-) -> tuple[Parameters, Posterior]:
-    """Fit level 2 alone to (scans, components, voxels) maps, in whatever units they have."""
-    summary = model.summarise(maps, subjects)
-    parameters = model.initial_parameters(summary, settings)
-    posterior = model.e_step(summary, parameters)
-    for iteration in range(settings.max_iterations):
-        progress("Estimating population maps", iteration / settings.max_iterations)
-        previous = posterior.log_likelihood
-        parameters, posterior = model.improve(summary, parameters, posterior)
-        if abs(posterior.log_likelihood - previous) < settings.tolerance * maps.size:
-            break
-    return parameters, posterior

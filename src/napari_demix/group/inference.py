@@ -1,17 +1,21 @@
 """Tests of covariate effects on the scans' maps."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
+from napari_demix.cluster import threaded_within
 from napari_demix.group.design import Design
-from napari_demix.group.em import fit_level_two, without_effects
 from napari_demix.group.mixed import Estimate, MixedModel
+from napari_demix.group.model import fit_level_two
+from napari_demix.group.passes import Maps
 from napari_demix.group.settings import Model
 from napari_demix.group.strata import Units
+from napari_demix.group.summary import summarise
 from napari_demix.group.unequal import UnequalVariances
-from napari_demix.progress import Progress, silent, threaded
+from napari_demix.progress import Progress, silent
 
 _LEAST_P = 1e-300
 
@@ -27,17 +31,19 @@ class Statistics:
 
 
 def contrast_statistics(
-    maps: np.ndarray,
+    maps: Maps,
     design: Design,
     contrast: np.ndarray,
     progress: Progress,
     pooled: Model | None = None,
     zones: np.ndarray | None = None,
+    room: float = math.inf,
 ) -> Statistics:
     """Test (h, columns) contrasts on (scans, components, voxels) maps, two-sided.
 
     With ``pooled``, variances are the poster's under that model, and not each voxel's own. With
     (components, voxels) ``zones``, groups may differ in variance, by one ratio in each zone.
+    The work may take ``room`` bytes.
     """
     units = Units.of(design)
     model = MixedModel(units.design, units.subjects)
@@ -47,7 +53,7 @@ def contrast_statistics(
     unequal = None if zones is None else UnequalVariances(units, contrast)
 
     def test(component: int) -> tuple[np.ndarray, ...]:
-        values = units.averaging @ maps[:, component]
+        values = units.values(maps[:, component])
         if pooled is None:
             estimate = model.estimate(values, contrast)
         else:
@@ -56,10 +62,16 @@ def contrast_statistics(
             estimate = unequal.widened(estimate, values, zones[component])
         return _f_test(estimate) if is_joint else _t_test(estimate)
 
-    results = list(threaded(test, range(maps.shape[1]), "Testing", progress))
+    at_once = room / component_bytes(maps)
+    results = list(threaded_within(test, range(maps.shape[1]), "Testing", progress, at_once))
     z, p, *sizes = (np.stack(part) for part in zip(*results, strict=True))
     effect, standard_error = sizes or (None, None)
     return Statistics(effect, standard_error, z, p)
+
+
+def component_bytes(maps: Maps) -> float:
+    """The memory that it takes to test one component."""
+    return 12.0 * (maps.shape[0] + 20) * max(maps.shape[2], 1)
 
 
 def _poster_estimate(
@@ -69,8 +81,9 @@ def _poster_estimate(
 
     A voxel enters only through its most likely state z.
     """
-    rest = without_effects(values[:, None], units.design)
-    parameters, posterior = fit_level_two(rest, units.subjects, settings, silent)
+    hat = units.design @ np.linalg.pinv(units.design) - 1 / len(values)
+    summary = summarise((values - hat @ values)[:, None], units.subjects)
+    parameters, posterior = fit_level_two(summary, settings, silent)
     states = posterior.states[0].argmax(axis=0)
     effect = np.empty((len(contrast), len(states)))
     covariance = np.empty((len(contrast), *effect.shape))

@@ -13,6 +13,7 @@ from scipy.linalg import null_space
 from napari_demix.errors import InputError
 
 _RATIOS = np.concatenate([[0.0], np.geomspace(1e-2, 1e5, 48)])
+_VALUES_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class MixedModel:
 
     def __init__(self, design: np.ndarray, subjects: np.ndarray) -> None:
         self._together = (subjects[:, None] == subjects).astype(float)
-        self._ols = np.linalg.pinv(design)
+        self._design, self._ols = design, np.linalg.pinv(design)
         residual_space = null_space(design.T)
         loads, vectors = np.linalg.eigh(residual_space.T @ self._together @ residual_space)
         self._loads, self._basis = np.maximum(loads, 0)[:, None], residual_space @ vectors
@@ -43,20 +44,32 @@ class MixedModel:
 
     def estimate(self, values: np.ndarray, contrast: np.ndarray) -> Estimate:
         """Estimate (h, columns) contrasts from (scans, voxels) values."""
-        values = values.astype(float)
+        size = max(_VALUES_AT_ONCE // len(values), 256)
         weights = contrast @ self._ols
-        residuals = self._basis.T @ values
-        squares, n_free = residuals * residuals, len(residuals)
+        shared = weights @ self._together
+        given = weights, shared @ self._basis, (shared @ weights.T)[..., None]
+        parts = [
+            vars(self._estimate(values[:, first : first + size].astype(float), *given)).values()
+            for first in range(0, max(values.shape[1], 1), size)
+        ]
+        return Estimate(*(np.concatenate(one, axis=-1) for one in zip(*parts, strict=True)))
+
+    def _estimate(
+        self, values: np.ndarray, weights: np.ndarray, links: np.ndarray, shared: np.ndarray
+    ) -> Estimate:
+        n_free = len(self._loads)
         effect, plain = weights @ values, (weights @ weights.T)[..., None]
         if not self._is_mixed:
-            return Estimate(effect, plain * squares.mean(axis=0), np.full_like(effect, n_free))
+            values -= self._design @ (self._ols @ values)
+            variance = np.einsum("uv,uv->v", values, values) / n_free
+            return Estimate(effect, plain * variance, np.full_like(effect, n_free))
 
+        residuals = self._basis.T @ values
+        squares = residuals * residuals
         ratio = self._ratio(squares)
         loads = self._loads
         precision = 1 / (1 + ratio * loads)
         scan_variance = (squares * precision).mean(axis=0)
-        links = weights @ self._together @ self._basis
-        shared = (weights @ self._together @ weights.T)[..., None]
         effect -= ratio * (links @ (residuals * precision))
         recovered = (links[:, None] * links) @ precision
         unit_covariance = plain + ratio * shared - ratio**2 * recovered

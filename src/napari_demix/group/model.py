@@ -10,12 +10,13 @@ N(s₀, κ), and through sums of squares.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
 from napari_demix.group.approximations import E_STEPS
 from napari_demix.group.settings import Model
+from napari_demix.group.summary import Summary
+from napari_demix.progress import Progress
 
 _LEAST_VARIANCE = 1e-6  # of a map's mean square
 
@@ -34,35 +35,6 @@ class Parameters:
 
 
 @dataclass(frozen=True)
-class Summary:
-    """Sufficient statistics of the scans' maps. Subjects are classed by their number of scans."""
-
-    sizes: np.ndarray
-    """(classes,) scans per subject."""
-    counts: np.ndarray
-    """(classes,) subjects."""
-    means: np.ndarray
-    """(classes, components, voxels) mean of the subjects' means."""
-    between: np.ndarray
-    """(classes, components, components) scatter of the subjects' means about their mean."""
-    within: np.ndarray
-    """(components, components) scatter of the scans about their subject's mean."""
-
-    @property
-    def n_within(self) -> int:
-        return int(self.counts @ (self.sizes - 1))
-
-    def rotated(self, rotation: np.ndarray) -> Self:
-        """The summary of the same maps after ``rotation @ maps``."""
-        return replace(
-            self,
-            means=rotation @ self.means,
-            between=rotation @ self.between @ rotation.T,
-            within=rotation @ self.within @ rotation.T,
-        )
-
-
-@dataclass(frozen=True)
 class Posterior:
     """Arrays are (components, voxels), unless they say otherwise."""
 
@@ -77,36 +49,9 @@ class Posterior:
     log_likelihood: float
 
 
-def members(subjects: np.ndarray) -> list[np.ndarray]:
-    """For each subject, the indices of its scans."""
-    return [np.flatnonzero(subjects == subject) for subject in np.unique(subjects)]
-
-
-def summarise(maps: np.ndarray, subjects: np.ndarray) -> Summary:
-    """Summarise (scans, components, voxels) maps, given each scan's subject."""
-    groups = members(subjects)
-    sizes, classes, counts = np.unique(
-        [len(group) for group in groups], return_inverse=True, return_counts=True
-    )
-    n_components = maps.shape[1]
-    means = np.zeros((len(sizes), *maps.shape[1:]))
-    for group, c in zip(groups, classes, strict=True):
-        for k in group:
-            means[c] += maps[k]
-    means /= (sizes * counts)[:, None, None]
-    centres = means.astype(maps.dtype)
-    between = np.zeros((len(sizes), n_components, n_components))
-    within = np.zeros((n_components, n_components))
-    for group, c in zip(groups, classes, strict=True):
-        own = maps[group[0]] if len(group) == 1 else maps[group].mean(axis=0)
-        between[c] += _scatter(own - centres[c])
-        if len(group) > 1:
-            within += sum(_scatter(maps[k] - own) for k in group)
-    return Summary(sizes, counts, means, between, within)
-
-
-def _scatter(maps: np.ndarray) -> np.ndarray:
-    return maps @ maps.T
+def _summed(values: np.ndarray) -> np.ndarray:
+    """Over the voxels, pairwise, which is precise enough for float32."""
+    return values.sum(axis=-1).astype(float)
 
 
 def mean_variances(parameters: Parameters, sizes: np.ndarray) -> np.ndarray:
@@ -117,7 +62,7 @@ def mean_variances(parameters: Parameters, sizes: np.ndarray) -> np.ndarray:
 def _spread_about(summary: Summary, centre: np.ndarray) -> np.ndarray:
     """(classes, components) sums of squares of the subjects' means about a map."""
     offsets = summary.means - centre
-    squares = np.einsum("cqv,cqv->cq", offsets, offsets)
+    squares = _summed(offsets * offsets)
     return np.einsum("cqq->cq", summary.between) + summary.counts[:, None] * squares
 
 
@@ -127,21 +72,25 @@ def e_step(summary: Summary, parameters: Parameters) -> Posterior:
     counts, omega = summary.counts[:, None], parameters.scan_variance
     tau = mean_variances(parameters, summary.sizes)
     kappa = 1 / (counts / tau).sum(axis=0)
-    estimate = np.einsum("cq,cqv->qv", kappa * counts / tau, summary.means)
 
-    total = (parameters.variances + kappa[:, None])[..., None]
-    offsets = estimate[:, None] - parameters.means[..., None]
-    scores = offsets / np.sqrt(total)
-    log_joint = -0.5 * scores * scores
-    log_joint += np.log(parameters.weights[..., None] / np.sqrt(2 * np.pi * total))
+    def column(values: np.ndarray) -> np.ndarray:
+        return values[..., None].astype(summary.means.dtype)
+
+    estimate = (column(kappa * counts / tau) * summary.means).sum(axis=0)
+    total = parameters.variances + kappa[:, None]
+    scores = estimate[:, None] - column(parameters.means)
+    scores *= column(total**-0.5)
+    log_joint = np.square(scores)
+    log_joint *= -0.5
+    log_joint += column(np.log(parameters.weights / np.sqrt(2 * np.pi * total)))
     states, log_likelihood = E_STEPS[parameters.e_step](log_joint, scores)
 
-    shrinkage = kappa[:, None, None] / total
-    pulls = shrinkage * offsets
-    pull = np.einsum("qmv,qmv->qv", states, pulls)
-    second = np.einsum(
-        "qmv,qmv->qv", states, pulls * pulls + kappa[:, None, None] * (1 - shrinkage)
-    )
+    pulls = np.multiply(scores, column(kappa[:, None] / np.sqrt(total)), out=scores)
+    pull = np.multiply(states, pulls, out=log_joint).sum(axis=1)
+    pulls -= pull[:, None]
+    pulls *= pulls
+    pulls += column(kappa[:, None] * parameters.variances / total)
+    variance = np.multiply(states, pulls, out=pulls).sum(axis=1)
 
     log_determinant = (
         summary.n_within * np.log(2 * np.pi * omega)
@@ -150,17 +99,18 @@ def e_step(summary: Summary, parameters: Parameters) -> Posterior:
     )
     squares = np.diag(summary.within) / omega + (_spread_about(summary, estimate) / tau).sum(axis=0)
     log_likelihood -= 0.5 * (n_voxels * log_determinant + squares).sum()
-    variance = second - pull * pull
     return Posterior(states, estimate - pull, variance, estimate, kappa, float(log_likelihood))
 
 
 def update_mixture(parameters: Parameters, posterior: Posterior) -> Parameters:
     """M-step for the mixture with only the states missing, which is quick when σ² ≪ κ."""
     estimate, states = posterior.estimate, posterior.states
-    mass = states.sum(axis=2) + 1e-12
-    means = np.einsum("qmv,qv->qm", states, estimate) / mass
-    spread = np.einsum("qmv,qv->qm", states, estimate * estimate) / mass - means**2
-    floor = _LEAST_VARIANCE * (estimate * estimate).mean(axis=1, keepdims=True)
+    mass = _summed(states) + 1e-12
+    means = _summed(states * estimate[:, None]) / mass
+    offsets = estimate[:, None] - means[..., None].astype(estimate.dtype)
+    offsets *= offsets
+    spread = _summed(np.multiply(states, offsets, out=offsets)) / mass
+    floor = _LEAST_VARIANCE * _summed(estimate * estimate)[:, None] / estimate.shape[1]
     variances = np.maximum(spread - posterior.uncertainty[:, None], floor)
     weights = mass / mass.sum(axis=1, keepdims=True)
     return replace(parameters, weights=weights, means=means, variances=variances)
@@ -170,9 +120,9 @@ def update_variances(summary: Summary, parameters: Parameters, posterior: Poster
     """M-step for ν² and ω² with s₀ missing, by multiplicative steps that cannot go downhill."""
     n_voxels = summary.means.shape[2]
     counts, sizes = summary.counts[:, None], summary.sizes[:, None]
-    spread = _spread_about(summary, posterior.mean) + counts * posterior.variance.sum(axis=1)
+    spread = _spread_about(summary, posterior.mean) + counts * _summed(posterior.variance)
     spread, within = spread / n_voxels, np.diag(summary.within) / n_voxels
-    floor = _LEAST_VARIANCE * (posterior.estimate**2).mean(axis=1)
+    floor = _LEAST_VARIANCE * _summed(posterior.estimate**2) / n_voxels
     nu, omega = parameters.subject_variance, parameters.scan_variance
     for _ in range(30):
         tau = nu + omega / sizes
@@ -217,3 +167,18 @@ def improve(
     parameters = update_variances(summary, parameters, posterior)
     parameters = update_mixture(parameters, e_step(summary, parameters))
     return parameters, e_step(summary, parameters)
+
+
+def fit_level_two(
+    summary: Summary, settings: Model, progress: Progress
+) -> tuple[Parameters, Posterior]:
+    """Fit level 2 alone, to maps in whatever units they have."""
+    parameters = initial_parameters(summary, settings)
+    posterior = e_step(summary, parameters)
+    for iteration in range(settings.max_iterations):
+        progress("Estimating population maps", iteration / settings.max_iterations)
+        previous = posterior.log_likelihood
+        parameters, posterior = improve(summary, parameters, posterior)
+        if abs(posterior.log_likelihood - previous) < settings.tolerance * summary.n_values:
+            break
+    return parameters, posterior

@@ -9,7 +9,7 @@ enter that condition at all.
 import numpy as np
 from scipy.linalg import null_space
 
-from napari_demix.group.reduction import Reduction
+from napari_demix.group.pca import Reduction
 from napari_demix.group.start import quartimax
 
 _CORE = 0.35  # of a source's typical height
@@ -42,14 +42,14 @@ def decoupled_population(population: np.ndarray) -> np.ndarray:
     return population
 
 
-def _artefacts(scan: Reduction, matrix: np.ndarray) -> np.ndarray:
+def _artefacts(scan: Reduction, basis: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """(kept, n) orthonormal directions, beside the networks', whose maps are strong and sparse."""
     rest = null_space(matrix.T)
     n = min(scan.rank, len(matrix)) - matrix.shape[1]
     if n < 1:
         return rest[:, :0]
     strongest = rest @ np.linalg.svd(scan.loadings @ rest, full_matrices=False)[2][:n].T
-    white = strongest.T.astype(np.float32) @ scan.basis
+    white = strongest.T.astype(np.float32) @ basis
     maps, _ = quartimax(white, np.eye(n), tolerance=1e-3)
     squares = maps * maps
     is_sparse = (squares * squares).mean(axis=1) > _LEAST_KURTOSIS
@@ -57,12 +57,12 @@ def _artefacts(scan: Reduction, matrix: np.ndarray) -> np.ndarray:
 
 
 def separation(
-    scan: Reduction, matrix: np.ndarray, population: np.ndarray
+    population: np.ndarray, basis: np.ndarray, aligned: tuple[Reduction, np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     """For a scan L Z with alignment A: U for its maps U Z, and M for its time courses L M."""
-    n = len(population)
-    frame = np.hstack([matrix, _artefacts(scan, matrix)])
-    maps = frame.T.astype(np.float32) @ scan.basis
+    (scan, matrix), n = aligned, len(population)
+    frame = np.hstack([matrix, _artefacts(scan, basis, matrix)])
+    maps = frame.T.astype(np.float32) @ basis
     shear = _decoupling(maps, np.vstack([population, maps[n:]]))
     if len(maps) > n:  # once more, with artefacts that are now clear of the networks
         shear = _decoupling(maps, np.vstack([population, shear[n:].astype(np.float32) @ maps]))

@@ -6,23 +6,32 @@ subjects are permuted. Either way the random effect is gone, and what is resampl
 residuals of the nuisance covariates.
 """
 
-import numpy as np
-from scipy import linalg, sparse, special
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
+from scipy import linalg, special
+
+from napari_demix.cluster import spread
 from napari_demix.errors import InputError
-from napari_demix.group.inference import uncorrelated
+from napari_demix.group.inference import component_bytes, uncorrelated
+from napari_demix.group.masses import cluster_masses, neighbours_in
+from napari_demix.group.passes import Maps
 from napari_demix.group.strata import Units, stratum_of
 from napari_demix.group.unequal import UnequalVariances
-from napari_demix.progress import Progress, threaded
+from napari_demix.progress import Progress
 
+_IN_A_TASK = 1000  # relabellings
 _BATCH_VALUES = 4_000_000
-_VOXELS_AT_ONCE = 4096
+_TILE_VALUES = 2**17  # so that they stay in the processor's cache
 
 
 class _Resampler:
     """The share of the nuisance residuals that the contrast explains, under any relabelling."""
 
-    def __init__(self, maps: np.ndarray, units: Units, contrast: np.ndarray) -> None:
+    def __init__(self, units: Units, contrast: np.ndarray) -> None:
         stratum = stratum_of(units, contrast)
         tested = linalg.orth((stratum.contrast @ np.linalg.pinv(stratum.design)).T)
         nuisance = stratum.design @ linalg.null_space(stratum.contrast)
@@ -31,12 +40,23 @@ class _Resampler:
         self.dof = len(tested) - stratum.n_lost - self._basis.shape[1]
         if self.dof < 1:
             raise InputError("There are too few subjects to permute for this model.")
-        clear = stratum.combine - nuisance @ (nuisance.T @ stratum.combine)
-        self._residuals = (clear @ units.averaging).astype(np.float32) @ maps.reshape(len(maps), -1)
-        self._residuals /= np.linalg.norm(self._residuals, axis=0) + np.float32(1e-30)
+        self._combine = (stratum.combine @ units.averaging).astype(np.float32)
+        self._nuisance = nuisance.astype(np.float32)
         self._blocks = np.unique(stratum.blocks, return_inverse=True)[1]
         # Permuting cannot change a mean, so a contrast that involves the mean flips signs too.
         self.flips = stratum.n_lost > 0 or np.abs(tested.sum(axis=0)).max() > 1e-6
+        mean = np.full(len(tested), len(tested) ** -0.5)
+        if not self.flips and nuisance.size and np.allclose(nuisance @ (mean @ nuisance), mean):
+            # The residuals have no mean, however they are permuted, so that need not be fitted.
+            others = nuisance @ linalg.null_space([mean @ nuisance])
+            self._basis = np.hstack([tested, others]).astype(np.float32)
+
+    def residuals(self, values: np.ndarray) -> np.ndarray:
+        """Of (scans, voxels) values, with a norm of one at each voxel."""
+        residuals = self._combine @ values
+        residuals -= self._nuisance @ (self._nuisance.T @ residuals)
+        residuals /= np.sqrt(np.einsum("uv,uv->v", residuals, residuals)) + np.float32(1e-30)
+        return residuals
 
     def relabelled(self, rng: np.random.Generator | None) -> np.ndarray:
         if rng is None:
@@ -46,48 +66,86 @@ class _Resampler:
             return self._basis * signs[self._blocks, None]
         return rng.permutation(self._basis)
 
-    def scores(self, bases: np.ndarray) -> np.ndarray:
-        """(relabellings, values) of sqrt(F h / (F h + dof)), with the sign of t if h = 1."""
-        flat = bases.transpose(2, 0, 1).reshape(-1, bases.shape[1])
-        scores = np.empty((len(bases), self._residuals.shape[1]), np.float32)
-        for first in range(0, scores.shape[1], _VOXELS_AT_ONCE):
-            part = slice(first, first + _VOXELS_AT_ONCE)
-            fitted = (flat @ self._residuals[:, part]).reshape(-1, *scores[:, part].shape)
+    def scores(self, bases: np.ndarray, residuals: np.ndarray) -> Iterator[np.ndarray]:
+        """(relabellings, voxels) of sqrt(F h / (F h + dof)), with the sign of t if h = 1.
+
+        Yields some voxels at a time.
+        """
+        flat = np.ascontiguousarray(bases.transpose(2, 0, 1)).reshape(-1, bases.shape[1])
+        width = max(_TILE_VALUES // len(flat), 512)
+        for first in range(0, residuals.shape[1], width):
+            fitted = flat @ residuals[:, first : first + width]
+            fitted = fitted.reshape(-1, len(bases), fitted.shape[1])
             tested, nuisance = fitted[: self.h], fitted[self.h :]
             size = tested[0] if self.h == 1 else np.linalg.norm(tested, axis=0)
-            rest = np.maximum(1 - np.einsum("pbv,pbv->bv", nuisance, nuisance), 1e-6)
-            np.divide(size, np.sqrt(rest), out=scores[:, part])
-        return scores
+            if len(nuisance):
+                rest = np.maximum(1 - np.einsum("pbv,pbv->bv", nuisance, nuisance), 1e-6)
+                size /= np.sqrt(rest, out=rest)
+            yield size
 
 
-def _neighbours(mask: np.ndarray) -> np.ndarray:
-    """(3, voxels) the next voxel along each axis, or −1. Voxels are numbered x fastest."""
-    numbers = np.full(np.add(mask.T.shape, 1), -1)
-    numbers[:-1, :-1, :-1][mask.T] = np.arange(mask.sum())
-    return np.array([np.roll(numbers, -1, axis)[:-1, :-1, :-1][mask.T] for axis in range(3)])
+@dataclass(frozen=True)
+class _Permuter:
+    """All that a task needs, beside its component's values."""
+
+    units: Units
+    resampler: _Resampler
+    bases: np.ndarray
+    unequal: UnequalVariances | None
+    clusters: tuple[float, np.ndarray] | None
+    """The score that forms them, and the voxels' neighbours."""
+
+    def __call__(self, task: tuple[np.ndarray, Any, int]) -> tuple[np.ndarray, np.ndarray]:
+        """The observed statistics, and the largest of each relabelling from the given one on."""
+        values, zones, first = task
+        residuals, bases = self.resampler.residuals(values), self.bases[first:][:_IN_A_TASK]
+        actual = np.hstack(list(self.resampler.scores(self.bases[:1], residuals)))[0]
+        if self.unequal:
+            # Permuting mixes the groups, and would hide what their variances add to the effect's.
+            factors = self.unequal.factors(self.units.values(values), zones)
+            actual = (actual / np.sqrt(factors + (1 - factors) * actual**2)).astype(np.float32)
+        observed = np.abs(actual)
+        if self.clusters:
+            found, masses = cluster_masses(actual[None], *self.clusters)
+            observed[:] = 0
+            observed[found] = masses
+        size = int(np.clip(_BATCH_VALUES // len(actual), 8, 250)) if self.clusters else 250
+        batches = (bases[start : start + size] for start in range(0, len(bases), size))
+        largest = np.concatenate([self._largest(batch, residuals) for batch in batches])
+        if not first:
+            largest[0] = observed.max()
+        return observed, largest
+
+    def _largest(self, bases: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+        parts, largest = self.resampler.scores(bases, residuals), np.zeros(len(bases))
+        if self.clusters:
+            found, masses = cluster_masses(np.hstack(list(parts)), *self.clusters)
+            np.maximum.at(largest, found // residuals.shape[1], masses)
+            return largest
+        return np.max([np.abs(part, out=part).max(axis=1) for part in parts], axis=0)
 
 
-def _cluster_masses(
-    scores: np.ndarray, threshold: float, neighbours: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The flat indices of (maps, voxels) scores above a threshold, and their clusters' masses.
+@dataclass(frozen=True)
+class _Tasks(Sequence):
+    """For each component and run of relabellings. Its values are read when its turn comes."""
 
-    A cluster's voxels share faces and a sign. Few voxels pass, so they are linked as a graph.
-    """
-    found = np.flatnonzero(np.abs(scores) > threshold)
-    if not len(found):
-        return found, np.empty(0)
-    values, voxels = scores.ravel()[found], found % scores.shape[1]
-    targets = found - voxels + neighbours[:, voxels]
-    ends = np.minimum(np.searchsorted(found, targets), len(found) - 1)
-    linked = (neighbours[:, voxels] >= 0) & (found[ends] == targets) & (values[ends] * values > 0)
-    links = (np.ones(linked.sum()), (np.nonzero(linked)[1], ends[linked]))
-    labels = sparse.csgraph.connected_components(sparse.coo_array(links, (len(found),) * 2))[1]
-    return found, np.bincount(labels, np.abs(values))[labels]
+    maps: Maps
+    zones: np.ndarray | None
+    firsts: range
+
+    def __len__(self) -> int:
+        return self.maps.shape[1] * len(self.firsts)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[k] for k in range(len(self))[index]]
+        component, run = divmod(index, len(self.firsts))
+        zones = None if self.zones is None else self.zones[component]
+        return self.maps[:, component], zones, self.firsts[run]
 
 
 def family_wise_p(
-    maps: np.ndarray,
+    maps: Maps,
     units: Units,
     contrast: np.ndarray,
     clusters: tuple[np.ndarray, float] | None,
@@ -96,46 +154,31 @@ def family_wise_p(
     seed: int,
     progress: Progress,
     zones: np.ndarray | None = None,
+    room: float = math.inf,
 ) -> np.ndarray:
     """(components, voxels) corrected p-values, from the distribution of the largest statistic.
 
     ``clusters`` is the (x, y, z) mask and the uncorrected p that forms clusters, whose masses are
     then the statistic. Without it, each voxel's own is.
-    ``zones`` are as for ``contrast_statistics``.
+    ``zones`` and ``room`` are as for ``contrast_statistics``.
     """
-    resampler, rng = _Resampler(maps, units, contrast), np.random.default_rng(seed)
+    resampler, rng = _Resampler(units, contrast), np.random.default_rng(seed)
     bases = np.stack([resampler.relabelled(rng if k else None) for k in range(n_permutations)])
+    forming, unequal = None, None
     if clusters:
-        neighbours = _neighbours(clusters[0])
         threshold = np.sqrt(special.betainccinv(resampler.h / 2, resampler.dof / 2, clusters[1]))
-
-    actual = resampler.scores(bases[:1])[0]
+        forming = threshold, neighbours_in(clusters[0])
     if zones is not None and not resampler.flips:
-        # Permuting mixes the groups, so it would hide what their variances add to the effect's.
         unequal = UnequalVariances(units, uncorrelated(contrast, units.design))
-        pairs = zip(maps.transpose(1, 0, 2), zones, strict=True)
-        factors = np.ravel([unequal.factors(units.averaging @ one, zone) for one, zone in pairs])
-        actual = actual / np.sqrt(factors + (1 - factors) * actual**2)
-
-    def statistics(chosen: slice) -> np.ndarray:
-        scores = resampler.scores(bases[chosen])
-        if not chosen.start:
-            scores[0] = actual
-        scores = scores.reshape(-1, maps.shape[2])
-        if clusters:
-            found, masses = _cluster_masses(scores, threshold, neighbours)
-            scores[:] = 0
-            scores.ravel()[found] = masses
-        return np.abs(scores, out=scores).reshape(-1, *maps.shape[1:])
-
-    size = int(np.clip(_BATCH_VALUES // maps[0].size, 8, 64))
-    batches = [slice(first, first + size) for first in range(0, n_permutations, size)]
-    largest = np.vstack(
-        list(threaded(lambda one: statistics(one).max(axis=2), batches, "Permuting", progress))
-    )
-    largest = (
-        largest if per_component else np.repeat(largest.max(axis=1)[:, None], maps.shape[1], 1)
-    )
-    observed = statistics(slice(1))[0] * (1 - 1e-5)  # so that rounding breaks no tie
-    below = [np.searchsorted(*pair) for pair in zip(np.sort(largest.T), observed, strict=True)]
+    permuter = _Permuter(units, resampler, bases, unequal, forming)
+    tasks = _Tasks(maps, zones, range(0, n_permutations, _IN_A_TASK))
+    observed, parts = np.empty(maps.shape[1:]), []
+    found = spread(permuter, tasks, "Permuting", progress, room / component_bytes(maps))
+    for index, (own, part) in enumerate(found):
+        observed[index // len(tasks.firsts)] = own * (1 - 1e-5)  # so that rounding breaks no tie
+        parts.append(part)
+    largest = np.concatenate(parts).reshape(len(observed), -1)
+    if not per_component:
+        largest[:] = largest.max(axis=0)
+    below = [np.searchsorted(*pair) for pair in zip(np.sort(largest), observed, strict=True)]
     return 1 - np.array(below) / n_permutations

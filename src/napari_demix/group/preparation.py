@@ -1,27 +1,29 @@
 """From raw scans to clean time series: the mask, drift removal and a common intensity scale."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from napari_demix.errors import InputError
+from napari_demix.group.passes import Held
 
 _USUAL_FRAME_TIME = 2.0
 _SECONDS_PER_DRIFT_TERM = 150.0
 _BRAIN_LEVEL = 0.3
 # A raw scan's mean is tens of times its fluctuation; a demeaned scan's is a fraction of it.
 _RAW_CONTRAST = 3.0
+_VALUES_AT_ONCE = 2**17  # so that they stay in the processor's cache
 
 
 @dataclass(frozen=True)
 class Survey:
     """What one reading of a scan tells about its voxels, which are flattened x fastest."""
 
-    usable: np.ndarray
+    usable: Held
     """Which voxels are finite, vary, and lie in the mask or, without one, in the head."""
-    mean: np.ndarray
-    variance: np.ndarray
+    mean: Held
+    variance: Held
     """After drift removal, and zero where not usable."""
     contrast: float
     """The typical voxel's mean over its standard deviation."""
@@ -81,22 +83,41 @@ def flatten(scan: np.ndarray) -> np.ndarray:
     return scan.reshape(-1, scan.shape[3], order="F").T
 
 
-def clean(series: np.ndarray, nuisance: np.ndarray) -> np.ndarray:
-    """Project the orthonormal nuisance basis, which includes the mean, out of (frames, voxels)."""
-    # Removing the baseline first keeps float32 rounding small beside the fluctuation.
-    residual = np.subtract(series, series[0], dtype=np.result_type(series, np.float32))
-    residual = residual.astype(np.float32, copy=False)
-    residual -= nuisance @ (nuisance.T @ residual)
-    return residual
+def clean(series: np.ndarray, nuisance: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    """Project the orthonormal nuisance basis, which includes the mean, out of (frames, voxels).
+
+    Yields some voxels at a time, and their float32 series.
+    """
+    size = max(_VALUES_AT_ONCE // len(series), 256)
+    for first in range(0, series.shape[1], size):
+        part = slice(first, first + size)
+        residual = series[:, part].astype(np.result_type(series, np.float32))
+        # Removing the baseline first keeps float32 rounding small beside the fluctuation.
+        residual -= residual[0].copy()
+        residual = residual.astype(np.float32, copy=False)
+        residual -= nuisance @ (nuisance.T @ residual)
+        yield part, residual
+
+
+def picked(series: np.ndarray, voxels: np.ndarray) -> np.ndarray:
+    """The series of the voxels that are true."""
+    return series.take(np.flatnonzero(voxels), axis=1, mode="clip")
 
 
 def survey(
     series: np.ndarray, nuisance: np.ndarray, mask: np.ndarray | None
 ) -> tuple[Survey, np.ndarray]:
     """Measure a (frames, voxels) scan; also return its usable voxels' raw series."""
+    total, low, high = np.zeros(series.shape[1]), series[0].copy(), series[0].copy()
+    is_short = series.dtype.kind in "iu" and series.itemsize <= 2
     with np.errstate(invalid="ignore"):
-        mean = series.mean(axis=0, dtype=np.float64)
-        usable = np.isfinite(mean) & (series.max(axis=0) > series.min(axis=0))
+        for first in range(0, len(series), 8):  # each frame comes from memory only once
+            frames = series[first : first + 8]
+            total += frames.sum(axis=0, dtype=np.int32 if is_short else np.float64)
+            np.minimum(low, frames.min(axis=0), out=low)
+            np.maximum(high, frames.max(axis=0), out=high)
+        mean = total / len(series)
+        usable = np.isfinite(mean) & (high > low)
     mean = np.where(np.isfinite(mean), mean, 0.0)
     if mask is not None:
         usable &= mask
@@ -108,10 +129,10 @@ def survey(
         contrast = float(np.median(mean[bright]) / spread)
     if mask is None and contrast > _RAW_CONTRAST:
         usable &= mean > _head_threshold(mean[usable])
-    kept = series.compress(usable, axis=1)
-    residual = clean(kept, nuisance)
-    variance = np.zeros(len(mean), np.float32)
-    variance[usable] = np.einsum("tv,tv->v", residual, residual) / len(series)
+    kept = picked(series, usable)
+    variance, places = np.zeros(len(mean), np.float32), np.flatnonzero(usable)
+    for part, residual in clean(kept, nuisance):
+        variance[places[part]] = np.einsum("tv,tv->v", residual, residual) / len(series)
     return Survey(usable, mean.astype(np.float32), variance, contrast), kept
 
 
@@ -126,18 +147,21 @@ def _head_threshold(mean: np.ndarray) -> float:
     """The level that is 0.3 of the median of all that is brighter than it."""
     level = _BRAIN_LEVEL * np.percentile(mean, 98)
     for _ in range(10):
-        level = _BRAIN_LEVEL * np.median(mean[mean > level])
+        previous, level = level, _BRAIN_LEVEL * np.median(mean[mean > level])
+        if level == previous:
+            break
     return float(level)
 
 
 def common_mask(surveys: Sequence[Survey], names: Sequence[str]) -> np.ndarray:
     """The voxels that are usable in every scan."""
-    coverage = np.mean([one.usable for one in surveys], axis=0)
+    usable = (np.asarray(one.usable) for one in surveys)
+    coverage = sum(usable, np.zeros((), np.int32)) / len(surveys)
     mask, typical = coverage == 1, coverage >= 0.5
     if not typical.any():
         raise InputError("No voxel in the mask varies over time. Check that it covers the brain.")
     if mask.sum() < 0.5 * typical.sum():
-        shares = [one.usable[typical].mean() for one in surveys]
+        shares = [np.asarray(one.usable)[typical].mean() for one in surveys]
         worst = int(np.argmin(shares))
         raise InputError(
             f"{names[worst]} has signal in only {shares[worst]:.0%} of the voxels in which most "
@@ -154,5 +178,5 @@ def gains(surveys: Sequence[Survey], mask: np.ndarray, names: Sequence[str]) -> 
             f"{names[int(contrasts.argmin())]} has had its mean removed and "
             f"{names[int(contrasts.argmax())]} has not, so their units cannot be compared."
         )
-    means = np.array([one.mean[mask].mean(dtype=np.float64) for one in surveys])
+    means = np.array([np.asarray(one.mean)[mask].mean(dtype=np.float64) for one in surveys])
     return 100 / means if np.median(contrasts) > _RAW_CONTRAST and means.min() > 0 else None

@@ -1,37 +1,36 @@
-"""Reduce each scan to its leading principal components, and keep only those."""
+"""Reduce every scan of a study to its leading principal components, and keep only those."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 
-from napari_demix.errors import InputError, require_memory
+from napari_demix.cluster import client, spread_leaving
+from napari_demix.errors import InputError
 from napari_demix.group import preparation
+from napari_demix.group.passes import Bases, Memory
+from napari_demix.group.pca import MOST_AUTOMATIC, Reduction, reduce_scan
+from napari_demix.group.preparation import Survey
 from napari_demix.group.settings import Model
-from napari_demix.progress import Progress, threaded
-
-MOST_AUTOMATIC = 30
-CACHE_BYTES = 2e9
+from napari_demix.progress import Progress
 
 
-@dataclass(frozen=True)
-class Reduction:
-    """One scan, weighted by voxel, as ``loadings @ basis``."""
+class Source(Protocol):
+    """A scan that is read where and when it is needed."""
 
-    loadings: np.ndarray
-    """(frames, kept), with orthogonal columns."""
-    basis: np.ndarray
-    """(kept, voxels), with orthogonal rows whose mean square is one."""
-    reliability: np.ndarray
-    """The share of each kept component's variance that is above the noise."""
-    rank: int
-    """How many components stand out of the noise."""
-    n_free: int
-    """The frames, less the nuisance regressors."""
-    spectrum: np.ndarray
-    """The sum of squares over frames, per voxel, of every principal component."""
-    noise_level: float
-    """What a component's must exceed to count in ``rank``."""
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def nuisance(self) -> np.ndarray: ...
+
+    def read(self) -> np.ndarray:
+        """As (x, y, z, t)."""
+
+    def recall(self, make: Callable[[], list[np.ndarray]], *settings: Any) -> list[np.ndarray]:
+        """What ``make`` gives, or gave before for the same scan and settings."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,8 @@ class ReducedStudy:
     """All that the later stages need of the scans. Voxels are flattened x fastest."""
 
     scans: list[Reduction]
+    bases: Bases
+    memory: Memory
     mask: np.ndarray
     spread: np.ndarray
     """For each voxel in the mask, the standard deviation by which its series were divided."""
@@ -50,104 +51,129 @@ class ReducedStudy:
     """Whether ``n_components`` is only an upper bound, found from the scans one by one."""
 
 
-def reduce_scan(
-    series: np.ndarray, n_free: int, n_components: int | None, kept_per_component: int
-) -> Reduction:
-    """PCA of clean (frames, voxels) series that span at most ``n_free`` dimensions.
-
-    A scan's own artefacts take some of its leading components, so it keeps more than it must.
-    """
-    n_voxels = series.shape[1]
-    variances, vectors = np.linalg.eigh((series @ series.T).astype(float) / n_voxels)
-    variances, vectors = variances[::-1][: min(n_free, n_voxels)], vectors[:, ::-1]
-    n_real = int((variances > 1e-6 * variances[0]).sum())
-    # The hard threshold for unknown noise of Gavish and Donoho (2014).
-    aspect = len(variances) / max(len(series), n_voxels)
-    level = float(np.polyval([0.56, -0.95, 1.82, 1.43], aspect) ** 2 * np.median(variances))
-    rank = int(np.clip((variances > level).sum(), 1, n_real))
-    kept = min(kept_per_component * (n_components or min(rank, MOST_AUTOMATIC)), n_real)
-    noise = variances[kept:].mean() if kept < len(variances) else 0.5 * variances[-1]
-    sizes, vectors = np.sqrt(variances[:kept]), vectors[:, :kept]
-    basis = (vectors / sizes).T.astype(np.float32) @ series
-    reliability = 1 - noise / variances[:kept]
-    return Reduction(vectors * sizes, basis, reliability, rank, n_free, variances, level)
-
-
-def kept_bytes(n_scans: int, n_voxels: float, n_components: int, model: Model) -> float:
-    """The memory that the reduced scans and their maps take during the fit."""
-    return 4.0 * (model.kept_per_component + 2) * n_components * n_voxels * n_scans
+def require_room(
+    memory: Memory, n_scans: int, n_voxels: int, n_components: int, model: Model
+) -> None:
+    """For the scans' maps and, unless a cluster holds them, their reductions."""
+    n_maps = n_components * (1 + model.kept_per_component * (client() is None))
+    what = f"{n_scans} scans of about {n_voxels:,} voxels with {n_components} components"
+    memory.require_room(4.0 * n_scans * n_maps * n_voxels, f"A study of {what}")
 
 
 def reduce_study(
-    read: Callable[[int], np.ndarray],
-    names: Sequence[str],
-    nuisances: Sequence[np.ndarray],
+    sources: Sequence[Source],
     mask: np.ndarray | None,
     n_components: int | None,
     model: Model,
+    memory: Memory,
+    at_once: float,
     progress: Progress,
 ) -> ReducedStudy:
-    """Survey all scans, then reduce each inside the common mask.
+    """Survey all scans, then reduce each inside the common mask, ``at_once`` of them at a time.
 
-    ``read(k)`` gives scan k as (x, y, z, t). It is called twice only for the scans that do not
-    fit in the cache.
+    A scan is read twice only if the memory has no room for it in between.
     """
-    n_free = [len(nuisance) - nuisance.shape[1] for nuisance in nuisances]
-    indices = range(len(names))
-    given = None if mask is None else mask.ravel(order="F")
+    names = [source.name for source in sources]
 
-    def survey(k: int) -> tuple[preparation.Survey, np.ndarray]:
-        return preparation.survey(preparation.flatten(read(k)), nuisances[k], given)
+    def hold(raw: _Raw | None) -> _Raw | None:
+        return raw if raw is not None and memory.fits(raw.series) else None
 
-    surveys, cache, cached_bytes = [], {}, 0
-    for k, (result, series) in enumerate(threaded(survey, indices, "Reading scans", progress)):
-        surveys.append(result)
-        if (cached_bytes := cached_bytes + series.nbytes) < CACHE_BYTES:
-            cache[k] = series
-        if k == 0 and n_components is None and series.size:
-            _require_room(series, nuisances[0], len(names), model)
+    surveys, raws = [], []
+    survey = partial(_survey, None if mask is None else mask.ravel(order="F"))
+    for parts, raw in spread_leaving(survey, sources, "Reading scans", progress, at_once, hold):
+        *arrays, contrast = parts
+        usable, mean, variance = (memory.keep(array, "surveys") for array in arrays)
+        surveys.append(Survey(usable, mean, variance, float(contrast)))
+        raws.append(raw)
 
     common = preparation.common_mask(surveys, names)
     gains = preparation.gains(surveys, common, names)
     factors = np.ones(len(names)) if gains is None else gains
-    pairs = list(zip(surveys, factors, strict=True))
-    zero = np.zeros(len(common))
-    spread = np.sqrt(sum((one.variance * factor**2 for one, factor in pairs), zero) / len(names))
-    mean = sum((one.mean * factor for one, factor in pairs), zero) / len(names)
+    spread, mean = np.zeros((2, len(common)))
+    for one, factor in zip(surveys, factors, strict=True):
+        spread += np.asarray(one.variance) * factor**2
+        mean += np.asarray(one.mean) * factor
+    spread, mean = np.sqrt(spread / len(names)), mean / len(names)
     common &= spread > 0
+    n_voxels = int(common.sum())
 
-    def reduce(k: int) -> Reduction:
-        if k in cache:
-            series = cache.pop(k).compress(common[surveys[k].usable], axis=1)
-        else:
-            series = preparation.flatten(read(k)).compress(common, axis=1)
-        series = preparation.clean(series, nuisances[k])
-        series *= (factors[k] / spread[common]).astype(np.float32)
-        if model.centre_frames:
-            series -= series.mean(axis=1, keepdims=True)
-        return reduce_scan(series, n_free[k], n_components, model.kept_per_component)
+    items: list[Any] = list(zip(sources, factors, raws, strict=True))
+    del surveys, raws, one, raw, usable, variance
+    reduce = partial(_reduce, common, spread[common], n_components, model)
+    keep = partial(memory.keep, kind="bases")
+    scans: list[Reduction] = []
+    held = []
+    for scan, basis in spread_leaving(reduce, items, "Reducing scans", progress, at_once, keep):
+        items[len(scans)] = None  # the raw series make room for the reductions
+        scans.append(scan)
+        held.append(basis)
+        if len(scans) == 1 and n_components is None:
+            require_room(memory, len(names), n_voxels, min(scan.rank, MOST_AUTOMATIC), model)
 
-    scans = list(threaded(reduce, indices, "Reducing scans", progress))
-    kept = [len(scan.basis) for scan in scans]
+    kept = [len(scan.reliability) for scan in scans]
     is_count_open = n_components is None
     if n_components is None:
         typical = int(np.median([scan.rank for scan in scans]))
         n_components = min(typical, MOST_AUTOMATIC, *kept)
     require_dimensions(kept, names, n_components, "independent signals in the mask")
-    anatomy = spread if gains is None else mean
-    return ReducedStudy(
-        scans, common, spread[common], anatomy, gains is not None, n_components, is_count_open
-    )
+    bases = Bases(held, kept, n_voxels, memory.room)
+    grid = common, spread[common], spread if gains is None else mean
+    return ReducedStudy(scans, bases, memory, *grid, gains is not None, n_components, is_count_open)
 
 
-def _require_room(series: np.ndarray, nuisance: np.ndarray, n_scans: int, model: Model) -> None:
-    """Refuse now, and not after all scans, if the first shows more components than can fit."""
-    sample = preparation.clean(series[:, :: max(series.shape[1] // 10_000, 1)], nuisance)
-    sample /= sample.std(axis=0) + np.float32(1e-30)
-    n_free = len(nuisance) - nuisance.shape[1]
-    count = min(reduce_scan(sample, n_free, 1, 1).rank, MOST_AUTOMATIC) if sample.any() else 1
-    needed = kept_bytes(n_scans, series.shape[1], count, model)
-    require_memory(needed, f"A study of {n_scans} such scans with {count} components")
+@dataclass(frozen=True)
+class _Raw:
+    """A scan between its survey and its reduction: the series of the voxels that are usable."""
+
+    usable: np.ndarray
+    series: np.ndarray
+
+    def __sizeof__(self) -> int:
+        """By which a Dask worker decides what to move to its disk."""
+        return self.usable.nbytes + self.series.nbytes
+
+
+def _survey(mask: np.ndarray | None, source: Source) -> tuple[list[np.ndarray], _Raw | None]:
+    raw = None
+
+    def make() -> list[np.ndarray]:
+        nonlocal raw
+        one, series = preparation.survey(preparation.flatten(source.read()), source.nuisance, mask)
+        raw = _Raw(one.usable, series)
+        return [one.usable, one.mean, one.variance, np.array(one.contrast)]
+
+    return source.recall(make, "survey", mask), raw
+
+
+def _reduce(
+    mask: np.ndarray,
+    spread: np.ndarray,
+    n_components: int | None,
+    model: Model,
+    item: tuple[Source, float, _Raw | None],
+) -> tuple[Reduction, np.ndarray]:
+    source, factor, raw = item
+    weights = (factor / spread).astype(np.float32)
+
+    def make() -> list[np.ndarray]:
+        if raw is None:
+            given = preparation.picked(preparation.flatten(source.read()), mask)
+        else:
+            inside = mask[raw.usable]
+            given = raw.series if inside.all() else preparation.picked(raw.series, inside)
+        series = np.empty(given.shape, np.float32)
+        for part, residual in preparation.clean(given, source.nuisance):
+            np.multiply(residual, weights[part], out=series[:, part])
+        if model.centre_frames:
+            series -= series.mean(axis=1, keepdims=True)
+        n_free = len(source.nuisance) - source.nuisance.shape[1]
+        scan, basis = reduce_scan(series, n_free, n_components, model.kept_per_component)
+        return [basis, *map(np.asarray, astuple(scan))]
+
+    settings = n_components, model.kept_per_component, model.centre_frames
+    basis, *fields = source.recall(make, "reduction", mask, weights, settings)
+    values: list[Any] = [one if one.ndim else one.item() for one in fields]
+    return Reduction(*values), basis
 
 
 def require_dimensions(

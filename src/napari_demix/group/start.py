@@ -1,13 +1,13 @@
 """The starting maps: ICA of the temporally concatenated scans (TC-GICA)."""
 
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
-from napari_demix.group.reduction import Reduction
+from napari_demix.group.passes import Bases, Group
+from napari_demix.group.pca import Reduction
 from napari_demix.progress import Progress, threaded
 
 _PCA_PASSES = 6
@@ -30,28 +30,34 @@ def whiten(maps: np.ndarray) -> np.ndarray:
 
 
 def group_pca(
-    scans: Sequence[Reduction],
+    bases: Bases,
     weights: Sequence[np.ndarray],
     n_components: int,
     seed: int,
     progress: Progress,
 ) -> np.ndarray:
     """The leading maps of all scans' weighted components, and some more, by subspace iteration."""
-    n_voxels = scans[0].basis.shape[1]
-    width = min(2 * n_components + 10, n_voxels, sum(len(scan.basis) for scan in scans))
-    maps = np.random.default_rng(seed).standard_normal((width, n_voxels), np.float32)
-
-    def project(k: int) -> np.ndarray:
-        overlap = maps @ scans[k].basis.T * (weights[k] / n_voxels)
-        return overlap.astype(np.float32) @ scans[k].basis
+    width = min(2 * n_components + 10, bases.n_voxels, sum(bases.sizes))
+    maps = np.random.default_rng(seed).standard_normal((width, bases.n_voxels), np.float32)
 
     def report(step: int, stage: str, fraction: float) -> None:
         progress(stage, (step + fraction) / _PCA_PASSES)
 
     for step in range(_PCA_PASSES):
-        parts = threaded(project, range(len(scans)), "Finding a start", partial(report, step))
-        maps = whiten(reduce(operator.iadd, parts))
+        project = partial(_projected, maps)
+        maps = whiten(bases.total(project, weights, "Finding a start", partial(report, step)))
     return maps
+
+
+def _projected(maps: np.ndarray, scans: Group) -> np.ndarray:
+    ((basis, weights),) = scans
+    overlap = maps @ basis.T * (weights / maps.shape[1])
+    return overlap.astype(np.float32) @ basis
+
+
+def _share(maps: np.ndarray, basis: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    overlap = maps @ basis.T * (weights**0.5 / maps.shape[1])
+    return overlap @ overlap.T
 
 
 def quartimax(
@@ -105,18 +111,17 @@ class Restarts:
 
 
 def starting_maps(
-    scans: Sequence[Reduction], n_components: int, seed: int, progress: Progress
+    scans: Sequence[Reduction], bases: Bases, n_components: int, seed: int, progress: Progress
 ) -> tuple[np.ndarray, Restarts]:
     """The sparsest rotation of the maps that the scans share most, with long tails positive.
 
     A scan's components count by their reliability, not their variance, so that a strong artefact
     of one scan does not outweigh a weak network of all.
     """
-    principal = group_pca(scans, [scan.reliability for scan in scans], n_components, seed, progress)
-    overlaps = [
-        principal @ scan.basis.T * (scan.reliability**0.5 / principal.shape[1]) for scan in scans
-    ]
-    restarts = Restarts(principal, np.array([one @ one.T for one in overlaps]), seed)
+    weights = [scan.reliability for scan in scans]
+    principal = group_pca(bases, weights, n_components, seed, progress)
+    shares = bases.each(partial(_share, principal), weights, "Weighing the start", progress)
+    restarts = Restarts(principal, np.array(list(shares)), seed)
     draws = np.random.default_rng(seed).standard_normal((_RESTARTS, n_components, n_components))
     rotate = partial(restarts.maps, np.ones(len(scans)))
     tries = threaded(rotate, list(draws), "Rotating the start", progress)

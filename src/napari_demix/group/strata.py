@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from napari_demix.errors import InputError
 from napari_demix.group.design import Design
-from napari_demix.group.model import members
+from napari_demix.group.summary import members
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,10 @@ class Units:
             if names
         )
         return cls(averaging(design.occasions), design.matrix[first], subjects, groupings)
+
+    def values(self, scans: np.ndarray) -> np.ndarray:
+        """(units, voxels) from (scans, voxels)."""
+        return sparse.csr_array(self.averaging.astype(scans.dtype)) @ scans
 
 
 def averaging(labels: np.ndarray) -> np.ndarray:

@@ -95,12 +95,13 @@ class _Groups:
 
     def excess(self, values: np.ndarray) -> _Excess | None:
         """By the grouping that gives the largest c, unless that is negligible."""
-        residuals = self._residuals @ values
+        residuals = self._residuals.astype(values.dtype) @ values
         squares = np.einsum("uv,uv->v", residuals, residuals)
         if not (loudest := np.percentile(squares, _LOUDEST)) > 0:
             return None
         residuals /= np.sqrt(np.maximum(squares, loudest))
-        sums = np.einsum("uv,uv->u", residuals, residuals)
+        products = (residuals @ residuals.T).astype(float)
+        sums = products.diagonal()
 
         def variances(belongs: np.ndarray) -> np.ndarray:
             own = (belongs @ sums / (belongs @ self._free)) @ belongs
@@ -117,7 +118,7 @@ class _Groups:
             for part in variances(belongs) * [self._free, (vectors[:, -1] @ self._weights) ** 2]
         )
         # One over the number of voxels that err independently, from how alike the units' maps are.
-        likeness = ((residuals @ residuals.T) ** 2).sum() / sums.sum() ** 2
+        likeness = (products**2).sum() / sums.sum() ** 2
         dependence = np.clip((likeness - pooled) / max(1 - pooled, 1e-9), 0, 1)
         doubt = max(pooled + dependence * (own - pooled) - 1 / self._free.sum(), 0)
         return _Excess(factors[-1], np.linalg.solve(vectors.T, (vectors * sizes).T), doubt)

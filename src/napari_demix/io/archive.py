@@ -2,19 +2,23 @@
 
 import json
 import zipfile
+from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from napari_demix.errors import InputError, require_memory
 from napari_demix.io.output import write_files
 from napari_demix.io.reading import PathLike, reading
+from napari_demix.io.spill import SpilledStack
 
 FORMAT_VERSION = 1
 _DOCUMENT = "demix.json"
 _ARRAY = "$array"
+
+Stack = Callable[[Iterator[np.ndarray], tuple[int, ...]], Any]
 
 
 def write_archive(path: PathLike, kind: str, content: dict[str, Any], overwrite: bool) -> Path:
@@ -24,12 +28,15 @@ def write_archive(path: PathLike, kind: str, content: dict[str, Any], overwrite:
     def write(staged: Path) -> None:
         with zipfile.ZipFile(staged, "w") as archive:
 
-            def encode(value: np.ndarray | np.generic) -> Any:
+            def encode(value: np.ndarray | np.generic | SpilledStack) -> Any:
                 if isinstance(value, np.generic):
                     return value.item()
                 name = f"arrays/{len(archive.filelist)}.npy"
                 with archive.open(name, "w", force_zip64=True) as member:
-                    np.save(member, value, allow_pickle=False)
+                    if isinstance(value, SpilledStack):
+                        value.write_npy(member)
+                    else:
+                        np.save(member, value, allow_pickle=False)
                 return {_ARRAY: name}
 
             stamp = {"format": f"napari-demix {kind}", "version": FORMAT_VERSION}
@@ -42,14 +49,21 @@ def write_archive(path: PathLike, kind: str, content: dict[str, Any], overwrite:
     return write_files(path.parent, {path.name: write}, overwrite)[0]
 
 
-def read_archive(path: PathLike, kind: str) -> dict[str, Any]:
-    """The document with its arrays. Use it within ``reading(path)``, in case a part is missing."""
+def read_archive(path: PathLike, kind: str, stack: Stack | None = None) -> dict[str, Any]:
+    """The document with its arrays. Use it within ``reading(path)``, in case a part is missing.
+
+    ``stack`` gets the largest array piece by piece if that is a stack of float32 matrices, so that
+    it need not fit in memory.
+    """
     path = Path(path).expanduser()
+    purpose = f"Opening {path}"
     with reading(path):
         if not zipfile.is_zipfile(path):
             raise InputError(f"{path} is no saved {kind}, or it is truncated.")
         with zipfile.ZipFile(path) as archive:
-            require_memory(sum(one.file_size for one in archive.filelist), f"Opening {path}")
+            largest = max(archive.filelist, key=lambda one: one.file_size)
+            spared = largest.file_size if stack and largest.filename != _DOCUMENT else 0
+            require_memory(sum(one.file_size for one in archive.filelist) - spared, purpose)
             text = archive.read(_DOCUMENT)
             _require_known(json.loads(text), kind, path)
 
@@ -57,11 +71,23 @@ def read_archive(path: PathLike, kind: str) -> dict[str, Any]:
                 if list(value) != [_ARRAY]:
                     return value
                 with archive.open(value[_ARRAY]) as member:
-                    array = np.lib.format.read_array(member, allow_pickle=False)
+                    is_largest = value[_ARRAY] == largest.filename
+                    array = _read_array(member, stack if is_largest else None, purpose)
                     member.read()  # the checksum is tested at the end
                 return array
 
             return json.loads(text, object_hook=decode)
+
+
+def _read_array(member: IO[bytes], stack: Stack | None, purpose: str) -> Any:
+    if stack and np.lib.format.read_magic(member) == (1, 0):
+        shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(member)
+        if len(shape) == 3 and all(shape) and dtype == np.float32 and not is_fortran:
+            require_memory(size := 4 * shape[1] * shape[2], purpose)
+            pieces = (np.frombuffer(member.read(size), dtype) for _ in range(shape[0]))
+            return stack((piece.reshape(shape[1:]) for piece in pieces), shape)
+    member.seek(0)
+    return np.lib.format.read_array(member, allow_pickle=False)
 
 
 def _is_ours(path: Path) -> bool:

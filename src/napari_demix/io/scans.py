@@ -69,13 +69,17 @@ class Volume:
         with reading(self.files[0]) if self.files else nullcontext():
             return nifti.voxels(self.source)
 
+    def read_turned(self, turn: np.ndarray | None) -> np.ndarray:
+        """On the grid for which ``turn_onto`` gave that turn."""
+        return nib.orientations.apply_orientation(self.read(), turn)
+
 
 def open_volume(item: Any, name: str) -> Volume:
     """Open a path, a nibabel image, an Image or an array, called ``name`` if it has none."""
     if isinstance(item, str | os.PathLike):
         path = Path(item).expanduser()
         with reading(path):
-            return Volume(str(path), nib.load(path))
+            return Volume(str(path), nib.load(path.absolute()))  # a worker may read it
     if isinstance(item, nib.spatialimages.SpatialImage):
         return Volume(item.get_filename() or name, item, is_named=bool(item.get_filename()))
     if isinstance(item, Image):
@@ -190,11 +194,7 @@ class Scans:
         self.shape, self.affine, self.header = first.shape[:3], first.affine, first.source.header
         self.frames = [volume.shape[3] for volume in self.volumes]
         self.frame_times = [nifti.frame_time(volume.source) for volume in self.volumes]
-        self._turns = [turn_onto(first, volume) for volume in self.volumes]
-
-    def read(self, index: int) -> np.ndarray:
-        """One scan as (x, y, z, t) on the common grid."""
-        return nib.orientations.apply_orientation(self.volumes[index].read(), self._turns[index])
+        self.turns = [turn_onto(first, volume) for volume in self.volumes]
 
     def on_grid(self, volume: Volume) -> np.ndarray:
         """A 3D volume on the common grid, resampled if it has another. NaN becomes zero."""

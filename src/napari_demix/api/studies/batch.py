@@ -34,11 +34,26 @@ class Request:
 
 
 @dataclass(frozen=True)
+class Tally:
+    """The voxels that a test finds at 0.05, by each correction."""
+
+    name: str
+    meaning: str
+    by_fdr: int
+    by_fwe: int | None
+
+    @classmethod
+    def of(cls, result: TestResult) -> "Tally":
+        by_fwe = None if result.p_fwe is None else int((result.p_fwe < 0.05).sum())
+        return cls(result.name, result.meaning, int((result.p_fdr < 0.05).sum()), by_fwe)
+
+
+@dataclass(frozen=True)
 class Outcome:
     """The study, the tests that had to be run, and the files that were and were not written."""
 
     study: Study
-    results: list[TestResult]
+    tallies: list[Tally]
     n_written: int
     n_skipped: int
 
@@ -49,7 +64,9 @@ def fit_into(folder: Path, plan: StudyPlan, request: Request, progress: Progress
     A bad contrast, or a file that is in the way, is refused before the fit.
     """
     key, path = plan.fingerprint(progress), folder / STUDY_FILE
-    study = cache(lambda: load_study(path) if path.exists() else plan.run(progress))
+    study = cache(
+        lambda: load_study(path, plan.memory / 1e9) if path.exists() else plan.run(progress)
+    )
     steps = _Steps(folder, key, study, progress)
 
     def save(target: Path) -> None:
@@ -67,12 +84,13 @@ def retest_into(
     path: Path,
     formula: str | None,
     request: Request,
+    memory: float | None,
     progress: Progress,
 ) -> Outcome:
     """Export tests of a saved study, or of the one in a folder; by default, of each term."""
     path = path / STUDY_FILE if path.is_dir() else path
     progress("Opening the study", 0.0)
-    study, key = load_study(path), Finished(path.parent).key(path.name)
+    study, key = load_study(path, memory), Finished(path.parent).key(path.name)
     if formula is not None:
         study = study.with_formula(formula)
         key = fingerprint(key, study.design.formula)
@@ -94,6 +112,8 @@ class _Steps:
         self._keys: dict[str, str] = {}
         self._steps: list[tuple[list[str], Callable[[], Writers]]] = []
         self._results: dict[str, TestResult] = {}
+        self._tallies: dict[str, Tally] = {}
+        self._is_reporting = False
 
     def add(self, names: Sequence[str], writers: Callable[[], Writers], *settings: object) -> None:
         """``writers`` is called only if some of the named files are not finished."""
@@ -125,6 +145,7 @@ class _Steps:
                 self.add([files.pop("p_fwe")], writers, settings, permuted)
             self.add(list(files.values()), writers, settings)
         if report:
+            self._is_reporting = True
             file = report_name or f"{prefixes[0]}_report.html"
 
             def write(path: Path) -> None:
@@ -141,9 +162,13 @@ class _Steps:
                 writers = {name: writer for name, writer in make().items() if name in names}
                 self._finished.write(export.reported(writers, self._progress), self._keys)
                 n_written += len(names)
-        return Outcome(study, list(self._results.values()), n_written, len(self._keys) - n_written)
+                del writers  # and the result that they hold
+        return Outcome(study, list(self._tallies.values()), n_written, len(self._keys) - n_written)
 
     def _result(self, name: str, options: Options) -> TestResult:
         if name not in self._results:
+            if not self._is_reporting:  # each is as large as five maps of every component
+                self._results.clear()
             self._results[name] = self._study().test(name, **vars(options), progress=self._progress)
+            self._tallies[name] = Tally.of(self._results[name])
         return self._results[name]

@@ -26,6 +26,7 @@ def group_ica(
     model: Model | None = None,
     seed: int = 0,
     select: str | None = None,
+    memory: float | None = None,
     progress: Progress = silent,
     on_trace: Callable[[np.ndarray], None] | None = None,
     warn: bool = True,
@@ -57,6 +58,9 @@ def group_ica(
         Seeds the starting maps. The same inputs and seed give the same result.
     select
         Which scans of a BIDS folder, by parts of their names, as ``"task-rest space-T1w"``.
+    memory
+        The gigabytes to stay under, by keeping the rest on disk. By default 4, or what the
+        environment variable ``DEMIX_MEMORY_GB`` says. It does not change the result.
     progress
         Called with a stage and its finished share. Raise from it to cancel.
     on_trace
@@ -81,6 +85,7 @@ def group_ica(
         model=model,
         seed=seed,
         select=select,
+        memory=memory,
         progress=progress,
     )
     study = plan.run(progress, on_trace=on_trace)

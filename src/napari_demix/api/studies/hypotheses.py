@@ -11,6 +11,7 @@ from napari_demix.errors import InputError, require_choice, require_count, requi
 from napari_demix.group.design import Design
 from napari_demix.group.inference import contrast_statistics
 from napari_demix.group.mixed import MixedModel
+from napari_demix.group.passes import Maps
 from napari_demix.group.permutation import family_wise_p
 from napari_demix.group.strata import Units
 from napari_demix.progress import Progress, silent
@@ -52,6 +53,24 @@ def require_seed(seed: object) -> None:
         raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
 
 
+@dataclass(frozen=True)
+class _Chosen:
+    """Some components of the scans' maps, of which ``[:, k]`` reads one."""
+
+    maps: Maps
+    components: np.ndarray
+    divisors: np.ndarray | None
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.maps.shape[0], len(self.components), self.maps.shape[2]
+
+    def __getitem__(self, index: tuple[slice, int]) -> np.ndarray:
+        place = index[0], self.components[index[1]]
+        values = self.maps[place]
+        return values if self.divisors is None else values / self.divisors[place][:, None]
+
+
 def at_voxels(
     study: "Study",
     term: Hypothesis,
@@ -62,19 +81,19 @@ def at_voxels(
 ) -> TestResult:
     """Test the chosen components, and leave the others NaN."""
     name, meaning, contrast = study.design.hypothesis(term)
-    maps = study.decomposition.scan_maps
-    maps = maps if chosen.all() else maps[:, chosen]
+    divisors = None
     if options.shape_only:
         name += SHAPE_ONLY
-        relative = np.abs(study.amplitudes / study.amplitudes.mean(axis=0))[:, chosen]
-        maps = maps / np.maximum(relative, 0.1)[..., None]
+        divisors = np.maximum(np.abs(study.amplitudes / study.amplitudes.mean(axis=0)), 0.1)
+    maps = _Chosen(study.decomposition.scan_maps, np.flatnonzero(chosen), divisors)
     pooled = study.model if variance == "poster" else None
     zones = study.decomposition.membership[chosen] > 0.5 if variance == "voxel" else None
-    flat = vars(contrast_statistics(maps, study.design, contrast, progress, pooled, zones))
+    room = study.room - 64 * study.decomposition.population.size  # for the statistics
+    flat = vars(contrast_statistics(maps, study.design, contrast, progress, pooled, zones, room))
     if options.permutations:
         clusters = None if options.cluster_p is None else (study.mask, options.cluster_p)
         how = clusters, options.family == "component", options.permutations, options.seed
-        p_fwe = family_wise_p(maps, Units.of(study.design), contrast, *how, progress, zones)
+        p_fwe = family_wise_p(maps, Units.of(study.design), contrast, *how, progress, zones, room)
         flat = flat | {"p_fwe": p_fwe}
     volumes: dict[str, Any] = {
         key: None if values is None else as_volumes(_placed(values, chosen), study.mask, np.nan)

@@ -8,8 +8,8 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from napari_demix.api.studies.budget import LIBRARIES, Budget, budget_bytes
 from napari_demix.api.studies.cost import estimate_cost
 from napari_demix.api.studies.hypotheses import require_seed
 from napari_demix.api.studies.interruptible import Repeating, interruptible
@@ -18,13 +18,14 @@ from napari_demix.api.studies.record import Record
 from napari_demix.api.studies.reuse import Cache, fingerprint, volume_fingerprint
 from napari_demix.api.studies.study import Study
 from napari_demix.api.studies.table import is_table, open_study
+from napari_demix.cluster import client
 from napari_demix.errors import require_choice, require_count
 from napari_demix.group.decomposition import Decomposition, decompose
 from napari_demix.group.design import build_design
 from napari_demix.group.preparation import drift_degree
 from napari_demix.group.reduction import ReducedStudy, reduce_study, require_dimensions
 from napari_demix.group.settings import Model
-from napari_demix.progress import Progress, silent, threaded
+from napari_demix.progress import Progress, one_blas_thread, silent, threaded
 
 METHODS = ("hierarchical", "published", "tc-gica", "single")
 
@@ -67,11 +68,13 @@ class StudyPlan:
         model: Model | None = None,
         seed: int = 0,
         select: str | None = None,
+        memory: float | None = None,
         progress: Progress = silent,
     ) -> None:
         require_choice("method", method, METHODS)
         require_count("The number of components", n_components)
         require_seed(seed)
+        self.memory = budget_bytes(memory)
         model, cleaning = model or Model(), preparation or Preparation()
         self.method = method
         self.model = model.as_published() if method == "published" else model
@@ -84,7 +87,13 @@ class StudyPlan:
         n_free = [len(nuisance) - nuisance.shape[1] for nuisance in prepared.nuisances]
         require_dimensions(n_free, self.scans.names, n_components or 1, "frames")
         smoothing = bool(cleaning.smoothing)
-        self.cost = estimate_cost(self.scans, self._mask, n_components, self.model, smoothing)
+        given = self._mask, n_components, self.model, smoothing, self.memory
+        self.cost = estimate_cost(self.scans, *given)
+        if (least := LIBRARIES + self.cost.step) > self.memory:
+            self._notes.append(
+                f"The largest step of this study needs about {least / 1e9:.1f} GB, which exceeds "
+                f"the memory budget of {self.memory / 1e9:.2g} GB."
+            )
         source = scans if is_table(scans) else covariates
         is_given = cleaning.confounds is not None and not isinstance(cleaning.confounds, str)
         self._record = Record(
@@ -145,7 +154,7 @@ class StudyPlan:
             def fit() -> Decomposition:
                 # The fit's own threads work on scans. BLAS's would stall on its long, thin
                 # products whenever the cores are busy, and NumPy holds the GIL meanwhile.
-                with threadpool_limits(1, "blas"):
+                with one_blas_thread():
                     return decompose(reduced, *settings, progress, traces.append)
 
             return self._study(reduced, (cache or Cache()).get("fit", self._fit_key(key), fit))
@@ -170,9 +179,10 @@ class StudyPlan:
         return fingerprint(reduction_key, self.design.subjects, effects, settings)
 
     def _reduce(self, key: str, cache: Cache | None, progress: Progress) -> ReducedStudy:
-        prepared, count, report = self._prepared, self._record.n_components, Repeating(progress)
-        read = partial(prepared.read, checkpoint=report.again)
-        inputs = read, self.scans.names, prepared.nuisances, self._mask, count, self.model
+        report, budget = Repeating(progress), Budget(self.memory, self.cost.step)
+        sources, at_once = self._prepared.sources(report.again), budget.room / self.cost.reading
+        inputs = sources, self._mask, self._record.n_components, self.model, budget, at_once
+        key += getattr(client(), "id", "")  # what a cluster holds ends with its client
         return (cache or Cache()).get("reduction", key, partial(reduce_study, *inputs, report))
 
     def _grid(self, reduced: ReducedStudy) -> dict[str, Any]:
@@ -202,4 +212,5 @@ class StudyPlan:
             kept_frames=self._prepared.kept,
             frame_times=self._prepared.frame_times,
             record=self._record,
+            room=reduced.memory.room,
         )

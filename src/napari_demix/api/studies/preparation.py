@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from napari_demix.api.studies.sources import ScanSource
 from napari_demix.errors import InputError, require_choice
 from napari_demix.group import preparation
+from napari_demix.io.cache import DiskCache
 from napari_demix.io.confounds import fmriprep_table, read_confounds
 from napari_demix.io.scans import Scans, open_volume
 from napari_demix.progress import Progress, silent
@@ -60,7 +62,7 @@ class Preparation:
 
 
 class PreparedScans:
-    """Scans as the reduction reads them: smoothed, and without their censored frames."""
+    """For each scan, the frames that are kept and what is regressed out of them."""
 
     def __init__(self, scans: Scans, settings: Preparation, progress: Progress = silent) -> None:
         self._scans, self._settings = scans, settings
@@ -78,17 +80,17 @@ class PreparedScans:
             plans.append(self._plan(k))
         self.kept, self.nuisances = zip(*plans, strict=True)
 
-    def read(self, k: int, checkpoint: Callable[[], None] = lambda: None) -> np.ndarray:
-        """``checkpoint`` is called between the slow steps, and may raise to end them."""
-        scan = self._scans.read(k)
-        checkpoint()
-        if not self.kept[k].all():
-            scan = scan.T[self.kept[k]].T
+    def sources(self, checkpoint: Callable[[], None]) -> list[ScanSource]:
+        """For one run, during which the files must stay as they are."""
+        sigmas, cache = None, DiskCache()
         if self._settings.smoothing:
             sizes = np.linalg.norm(self._scans.affine[:3, :3], axis=0)
             sigmas = self._settings.smoothing / _FWHM_PER_SIGMA / sizes
-            scan = preparation.smoothed(scan, sigmas, checkpoint)
-        return scan
+        parts = zip(self._scans.volumes, self._scans.turns, self.kept, self.nuisances, strict=True)
+        return [
+            ScanSource(volume, turn, kept, sigmas, nuisance, cache, checkpoint)
+            for volume, turn, kept, nuisance in parts
+        ]
 
     def _plan(self, k: int) -> tuple[np.ndarray, np.ndarray]:
         settings, name, n_frames = self._settings, self._scans.names[k], self._scans.frames[k]

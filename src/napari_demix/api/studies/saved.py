@@ -1,6 +1,6 @@
 """Save a study, and open it again without its scans. docs/saved-study.md lists the fields."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
+from napari_demix.api.studies.budget import Budget, budget_bytes
 from napari_demix.api.studies.record import Record
 from napari_demix.api.studies.study import Study
 from napari_demix.errors import InputError
@@ -18,6 +19,7 @@ from napari_demix.group.settings import Model
 from napari_demix.io.archive import read_archive, write_archive
 from napari_demix.io.output import refuse_existing
 from napari_demix.io.reading import PathLike
+from napari_demix.io.spill import SpilledStack
 from napari_demix.progress import Progress
 
 SUFFIX = ".demix-study"
@@ -59,15 +61,18 @@ def save_study(study: Study, path: PathLike, overwrite: bool, progress: Progress
     return write_archive(path, "study", content, overwrite)
 
 
-def load_study(path: PathLike) -> Study:
+def load_study(path: PathLike, memory: float | None = None) -> Study:
     """Open what ``Study.save`` wrote. The scans are not needed, and nothing in the file is run.
+
+    ``memory`` is the budget in gigabytes, as for ``group_ica``.
 
     Raises
     ------
     InputError
         If the file is no saved study, is damaged, or comes from a newer release.
     """
-    saved = read_archive(path, "study")
+    budget = Budget(budget_bytes(memory))
+    saved = read_archive(path, "study", budget.stack)
     try:
         study = _study(saved)
         _require_consistent(study)
@@ -76,7 +81,7 @@ def load_study(path: PathLike) -> Study:
     except Exception as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"The saved study {path} is damaged: {cause}.") from error
-    return study
+    return replace(study, room=budget.room)
 
 
 def _study(saved: dict[str, Any]) -> Study:
@@ -167,5 +172,6 @@ def _require_consistent(study: Study) -> None:
         expected.append(("kept_frames", kept, (len(kept),), "b"))
         expected.append(("time_courses", courses, (int(kept.sum()), n), "f"))
     for name, array, shape, kind in expected:
-        if not isinstance(array, np.ndarray) or array.shape != shape or array.dtype.kind != kind:
+        is_array = isinstance(array, np.ndarray | SpilledStack)
+        if not is_array or array.shape != shape or array.dtype.kind != kind:
             raise ValueError(f"its {name} does not fit the rest")

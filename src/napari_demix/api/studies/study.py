@@ -63,6 +63,8 @@ class Study:
     record: Record = field(repr=False)
     labels: dict[int, tuple[str, bool]] = field(default_factory=dict, repr=False)
     """The name and the noise mark of each component that ``label`` has been called for."""
+    room: float = field(default=np.inf, repr=False)
+    """The bytes of the memory budget that tests may take."""
 
     @property
     def n_components(self) -> int:
@@ -147,7 +149,8 @@ class Study:
         For example ``subgroup(group="patient", visit=2)`` or ``subgroup({"Age (years)": 70})``.
         """
         row = self.design.cells.row({**(values or {}), **more})[None]
-        found = contrast_statistics(self.decomposition.scan_maps, self.design, row, silent)
+        maps = self.decomposition.scan_maps
+        found = contrast_statistics(maps, self.design, row, silent, room=self.room)
         assert found.effect is not None
         return as_volumes(found.effect, self.mask, 0)
 
@@ -166,7 +169,8 @@ class Study:
         """(scans, components) mean of each scan's map over the network, in ``units``."""
         found = self.decomposition
         weights = found.membership * np.abs(found.population) + np.float32(1e-20)
-        return np.einsum("kqv,qv->kq", found.scan_maps, weights / weights.sum(axis=1)[:, None])
+        weights /= weights.sum(axis=1)[:, None]
+        return np.array([np.vecdot(maps, weights) for maps in found.scan_maps])
 
     @cached_property
     def connectivity(self) -> np.ndarray:

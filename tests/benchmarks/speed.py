@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import speed_group
 import speed_unmix
 from tables import show
 
@@ -14,6 +15,7 @@ PARTS = {
     "start": speed_unmix.start_up,
     "images": speed_unmix.images,
     "large": speed_unmix.beyond_memory,
+    **speed_group.PARTS,
 }
 """Each takes a scratch folder, and yields tables."""
 

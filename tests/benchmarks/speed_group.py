@@ -1,109 +1,227 @@
-"""Print the speed table of docs/benchmarks.md: each interface beside its peer, best of two runs.
-
-python tests/benchmarks/speed.py    (under xvfb-run, if there is no display)
-"""
+"""The speed of group ICA through each interface, beside its peers."""
 
 import os
-import subprocess
-import sys
 import tempfile
 import time
-import warnings
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from nilearn.decomposition import CanICA
-from qtpy.QtTest import QTest
-from scipy.optimize import nnls
-from sklearn.decomposition import FastICA
-from tables import show
+from measuring import demix, in_viewer, measure
 
-from napari_demix import Image, group_ica, unmix
-from napari_demix.gui.launch import PLUGIN, open_viewer
-from napari_demix.io import nifti, write_image
-from napari_demix.simulate.brain import sample_study
-from napari_demix.simulate.fmri import slab_study
-from napari_demix.simulate.mixture import detect, texture
+PLUGIN = "napari-demix"
 
 
-def seconds(work):
-    def once():
+def poster(n_scans=30):
+    from napari_demix.simulate.fmri import slab_study
+
+    return replace(slab_study((53, 63, 3), 10), n_subjects=n_scans, n_frames=200)
+
+
+def whole_brain(n_scans=40, n_frames=150):
+    """Twenty round networks, some overlapping, in an ellipsoid the size of a brain at 3 mm."""
+    from napari_demix.simulate.fmri import SimulatedStudy
+
+    shape = 61, 73, 61
+    places = np.moveaxis(np.indices(shape, np.float32), 0, -1) - np.float32(shape) / 2
+    radii = np.linalg.norm(places / (23, 29, 21), axis=-1)
+    centres = np.random.default_rng(0).choice(places[radii < 0.8], 20)
+    networks = np.stack([np.linalg.norm(places - one, axis=-1) < 6.5 for one in centres]) * 1.0
+    return SimulatedStudy(networks, 5000.0 * (radii < 1), n_subjects=n_scans, n_frames=n_frames)
+
+
+def written(folder, study):
+    """The table of a study whose scans are now ``.nii.gz`` files."""
+    from napari_demix.io import nifti
+
+    folder = folder / f"{study.mask.sum()}-{study.n_subjects}"
+    folder.mkdir()
+    paths = [folder / f"{name}.nii.gz" for name in study.covariates["subject"]]
+    with ThreadPoolExecutor(2) as pool:
+        scans = range(len(paths))
+        list(pool.map(lambda k: nifti.write(paths[k], study.scan(k).data, study.affine), scans))
+    nifti.write(folder / "mask.nii.gz", study.mask.astype(np.uint8), study.affine)
+    study.covariates[["subject", "group"]].assign(path=paths).to_csv(
+        folder / "study.csv", index=False
+    )
+    return folder / "study.csv"
+
+
+def from_python(table, q):
+    from napari_demix import group_ica
+
+    return lambda: uncached(lambda: group_ica(None, table, "group", n_components=q).test("group"))
+
+
+def uncached(job, *arguments):
+    """The time of a first run, which finds the cache empty and fills it."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["DEMIX_CACHE"] = folder
         start = time.perf_counter()
-        work()
-        return time.perf_counter() - start
-
-    with warnings.catch_warnings(action="ignore"):
-        return min(once(), once())
+        own = job(*arguments)
+        return own if isinstance(own, float) else time.perf_counter() - start
 
 
-def command(*arguments):
-    with tempfile.TemporaryDirectory() as out:
-        demix = Path(sys.executable).with_name("demix")
-        subprocess.run([demix, *map(str, arguments), "--out", out], check=True, capture_output=True)
+def from_cache(table, q):
+    from napari_demix import group_ica
+
+    def job():
+        group_ica(None, table, "group", n_components=q).test("group")
+
+    os.environ["DEMIX_CACHE"] = str(table.with_name("cache"))
+    job()
+    return job
 
 
-def press_run(dock):
-    dock.view.panel.run_button.click()
-    while dock.view.panel.jobs.busy:
-        QTest.qWait(20)
+def from_command(table, q):
+    job = demix("ica", table, "--formula", "group", "--components", q)
+    return lambda: uncached(job)
 
 
-def unmixing(viewer, folder, n_channels, n, size):
-    rng = np.random.default_rng(size)
-    sources = np.stack([np.maximum(texture((size, size), 5, rng) - 0.5, 0) for _ in range(n)])
-    distances = np.abs(np.arange(n_channels)[:, None] - np.linspace(0, n_channels - 1, n))
-    photons = np.tensordot(np.exp(-distances * n / n_channels), 300 * sources, 1)
-    image = detect(photons, rng, offset=100).astype(np.uint16)
-    write_image(folder / "image.tif", Image(image, "CYX"))
-    viewer.layers.clear()
-    viewer.open(folder / "image.tif", plugin=PLUGIN)
-    pixels, fit = image.reshape(n_channels, -1).T, unmix(image, n, warn=False)
-    some = pixels[:20_000] - fit.offset
-    per_pixel = seconds(lambda: [nnls(fit.mixing, pixel) for pixel in some]) / len(some)
-    ratio = per_pixel * len(pixels) / seconds(lambda: fit.apply(image))
-    print(f"{n} sources: abundances {ratio:.0f} times as fast as scipy.optimize.nnls")
-    return {
-        "Job": f"Unmix {n_channels} × {size}², {n} sources",
-        "Python": seconds(lambda: unmix(image, n).sources),
-        "Command": seconds(lambda: command("unmix", folder / "image.tif", "--sources", n)),
-        "Dock": seconds(lambda: press_run(viewer.window.dock_widgets[f"Unmix ({PLUGIN})"])),
-        "Peer": seconds(lambda: FastICA(n, random_state=0).fit_transform(pixels.astype("f4"))),
-    }
+def from_dock(table, q):
+    """From the click on Run until the first test's layers are there."""
+    from qtpy.QtTest import QTest
 
+    viewer, clock, wait = in_viewer()
+    dock = viewer.window.add_plugin_dock_widget(PLUGIN, "Group ICA")[1]
 
-def grouping(viewer, folder, study, q):
-    paths = [str(folder / f"{q}-{k}.nii.gz") for k in range(len(study.covariates))]
-    for k, path in enumerate(paths):
-        nifti.to_nifti(study.scan(k).data, study.affine, seconds=2.0).to_filename(path)
-    table = folder / f"{q}.csv"
-    study.covariates.assign(path=paths).to_csv(table, index=False)
-    viewer.layers.clear()
-    dock = viewer.window.dock_widgets[f"Group ICA ({PLUGIN})"]
+    def settle():
+        QTest.qWait(700)
+        wait(dock)
+
+    def job():
+        start = clock()
+        dock.view.panel.run_button.click()
+        wait(dock)
+        assert len(viewer.layers), dock.view.panel.message.text()
+        return clock() - start
+
+    settle()
     dock.controller.take([str(table)])
-    QTest.qWait(1000)
-    dock.controller.planning.formula.write("group")
+    settle()
     dock.view.model.count.setValue(q)
-    QTest.qWait(1000)
-    mask = nifti.to_nifti(study.mask.astype(np.uint8), study.affine)
-    options = "--formula", "group", "--components", q
-    return {
-        "Job": f"ICA, {len(paths)} × {study.mask.sum():,} voxels × {study.n_frames}, q = {q}",
-        "Python": seconds(lambda: group_ica(None, table, "group", n_components=q).test("group")),
-        "Command": seconds(lambda: command("ica", table, *options)),
-        "Dock": seconds(lambda: press_run(dock)),
-        "Peer": seconds(lambda: CanICA(mask, q, n_jobs=2, random_state=0).fit(paths)),
+    settle()
+    return lambda: uncached(job)
+
+
+def canica(table, q):
+    """With its defaults, but for the mask, which it is spared finding."""
+    from nilearn.decomposition import CanICA
+
+    paths, mask = list(pd.read_csv(table)["path"]), str(table.with_name("mask.nii.gz"))
+    return lambda: CanICA(mask, q, n_jobs=2, random_state=0).fit(paths)
+
+
+def only_reading(table, is_ours):
+    """On two threads, by our reader or by nibabel's."""
+    import nibabel as nib
+
+    from napari_demix.io import nifti
+
+    def read(path):
+        image = nib.load(path)
+        return (nifti.voxels(image) if is_ours else np.asarray(image.dataobj)).shape
+
+    def job():
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(read, pd.read_csv(table)["path"]))
+
+    return job
+
+
+def em_iteration(table, q):
+    """The median time between two values of the trace. It also saves the study."""
+    from napari_demix import Model, group_ica
+
+    def job():
+        times, model = [], Model(max_iterations=12, tolerance=0)
+        study = group_ica(
+            table, n_components=q, model=model, on_trace=lambda _: times.append(time.perf_counter())
+        )
+        study.save(table.with_suffix(".demix-study"))
+        return float(np.median(np.diff(times)))
+
+    return lambda: uncached(job)
+
+
+def permutations(path, by_nilearn):
+    """Ours is the whole test, with its voxelwise statistics."""
+    from nilearn.mass_univariate import permuted_ols
+
+    from napari_demix import load_study
+
+    study = load_study(path)
+    if not by_nilearn:
+        return lambda: study.test("group", permutations=1000)
+    maps = study.decomposition.scan_maps.reshape(len(study.scans), -1)
+    tested = study.design.matrix[:, 1:]
+    return lambda: permuted_ols(tested, maps, n_perm=1000, random_state=0, n_jobs=2)
+
+
+def studies(folder):
+    rows, ratios = {}, {}
+    for study, runs in (poster(), 3), (whole_brain(), 1):
+        table, q = written(folder, study), len(study.networks)
+        name = f"{study.n_subjects} × {study.mask.sum():,} voxels × {study.n_frames}, q = {q}"
+        rows[name] = row = {
+            "Python": measure(from_python, table, q, runs=max(runs, 2)),
+            "Python, from the cache": measure(from_cache, table, q, runs=runs),
+            "Command": measure(from_command, table, q, runs=runs),
+            "Dock": measure(from_dock, table, q, runs=1),
+            "CanICA": measure(canica, table, q, runs=min(runs, 2)),
+            "Only reading": measure(only_reading, table, True, runs=runs),
+            "Only reading, by nibabel": measure(only_reading, table, False, runs=runs),
+            "One EM iteration": measure(em_iteration, table, q, runs=1),
+        }
+        path = table.with_suffix(".demix-study")
+        row["1,000 permutations"] = measure(permutations, path, False, runs=runs)
+        row["`permuted_ols`"] = measure(permutations, path, True, runs=1)
+        pairs = [("CanICA", ours) for ours in ("Python", "Command", "Dock")]
+        pairs += [("Python", "Only reading"), ("`permuted_ols`", "1,000 permutations")]
+        ratios[name] = {f"{a} / {b}": row[a].seconds / row[b].seconds for a, b in pairs}
+    yield pd.DataFrame(rows).rename_axis("Files to p-values")
+    yield pd.DataFrame(ratios).rename_axis("Ratio of times")
+
+
+def whole_job(table, q, memory):
+    """Fit, test, permute, save, reopen and test again. The cache is off, to time one thing."""
+    from napari_demix import group_ica, load_study
+    from napari_demix.io.spill import SpilledStack
+
+    def job():
+        os.environ |= {"DEMIX_CACHE": str(table.parent), "DEMIX_CACHE_GB": "0"}
+        study = group_ica(None, table, "group", n_components=q, memory=memory)
+        assert not study.notes
+        is_spilled = isinstance(study.decomposition.scan_maps, SpilledStack)
+        assert is_spilled or memory is None
+        study.test("group", permutations=100)
+        path = study.save(table.with_suffix(".demix-study"), overwrite=True)
+        del study
+        load_study(path, memory).test("group")
+
+    return job
+
+
+def many_scans(folder, study=None, memory=0.43):
+    """The 400 files are links to 40, which the study cannot tell."""
+    study = study or poster(40)
+    few, q = written(folder, study), len(study.networks)
+    rows = pd.concat([pd.read_csv(few)] * 10, ignore_index=True)
+    paths = [few.with_name(f"{k}.nii.gz") for k in rows.index]
+    for path, source in zip(paths, rows["path"], strict=True):
+        path.hardlink_to(source)
+    rows.assign(path=paths, subject=rows.index).to_csv(
+        many := few.with_name("400.csv"), index=False
+    )
+    costs = {
+        f"40 scans, budget {memory} GB": measure(whole_job, few, q, memory, runs=1),
+        f"400 scans, budget {memory} GB": measure(whole_job, many, q, memory, runs=1),
     }
+    few, many = (cost.seconds for cost in costs.values())
+    costs["Ratio of times"] = f"{many / few:.1f}"
+    yield pd.DataFrame({"Cost": costs}).rename_axis(f"{study.mask.sum():,} voxels, q = {q}")
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        os.environ["NAPARI_CONFIG"] = f"{name}/settings.yaml"
-        viewer, folder = open_viewer(demo=False), Path(name)
-        sizes = [(2, 2, 512), (3, 3, 2048), (32, 6, 1024)]
-        rows = [unmixing(viewer, folder, *size) for size in sizes]
-        slab = replace(slab_study((53, 63, 3), 10), n_subjects=30, n_frames=200)
-        rows += [grouping(viewer, folder, slab, 10), grouping(viewer, folder, sample_study(1), 7)]
-        viewer.close()
-    show(pd.DataFrame(rows).set_index("Job"))
+PARTS = {"studies": studies, "many": many_scans}
+"""Each takes a scratch folder, and yields tables."""

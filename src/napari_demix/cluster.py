@@ -1,17 +1,14 @@
 """Work that moves to a Dask cluster while a ``distributed.Client`` is open, and else stays here."""
 
-import math
-import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
 from operator import getitem
 from typing import Any
 
 from napari_demix.errors import InputError
-from napari_demix.progress import Item, Progress, Result, one_blas_thread, threaded
+from napari_demix.progress import THREADS, Item, Progress, Result, one_blas_thread, threaded
 
 _PATIENCE = 0.2  # seconds between chances to cancel
 _RECOUNT = 16  # items between looks at how many workers there are
@@ -54,7 +51,7 @@ def spread(
     items: Sequence[Item],
     stage: str,
     progress: Progress,
-    at_once: float = math.inf,
+    at_once: float = THREADS,
 ) -> Iterator[Result]:
     """Yield ``work(item)`` in order, from the cluster's workers or else from threads.
 
@@ -63,7 +60,7 @@ def spread(
     repeated. This computer's memory has room for ``at_once`` items.
     """
     if client() is None:
-        return threaded_within(work, items, stage, progress, at_once)
+        return threaded(work, items, stage, progress, at_once)
     return (result for result, _ in _there(work, items, stage, progress, False))
 
 
@@ -80,31 +77,9 @@ def spread_leaving(
     That stays on its worker, and a future stands for it. With no cluster, ``keep`` takes it.
     """
     if client() is None:
-        pairs = threaded_within(work, items, stage, progress, at_once)
+        pairs = threaded(work, items, stage, progress, at_once)
         return ((result, keep(large)) for result, large in pairs)
     return _there(work, items, stage, progress, True)
-
-
-def threaded_within(
-    work: Callable[[Item], Result],
-    items: Sequence[Item],
-    stage: str,
-    progress: Progress,
-    at_once: float,
-) -> Iterator[Result]:
-    """``threaded``, with no more than ``at_once`` items in memory."""
-
-    def report(first: int, count: int, stage: str, fraction: float) -> None:
-        progress(stage, (first + fraction * count) / len(items))
-
-    if at_once >= min(os.cpu_count() or 1, len(items)):
-        yield from threaded(work, items, stage, progress)
-        return
-    size = max(int(at_once), 1)
-    with one_blas_thread():  # so that the memory at hand does not change the rounding
-        for first in range(0, len(items), size):
-            some = items[first : first + size]
-            yield from threaded(work, some, stage, partial(report, first, len(some)))
 
 
 def _there(

@@ -15,7 +15,7 @@ Progress = Callable[[str, float], None]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_THREADS = min(os.cpu_count() or 1, 8)
+THREADS = min(os.cpu_count() or 1, 8)
 _lock = Lock()
 _limits: list[Any] = []
 
@@ -56,19 +56,31 @@ def one_blas_thread() -> Iterator[None]:
 
 
 def threaded(
-    work: Callable[[Item], Result], items: Sequence[Item], stage: str, progress: Progress
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    stage: str,
+    progress: Progress,
+    at_once: float = THREADS,
 ) -> Iterator[Result]:
-    """Yield ``work(item)`` in order, a few items ahead on threads, reporting after each."""
+    """Yield ``work(item)`` in order, a few items ahead on threads, reporting after each.
+
+    The memory has room for ``at_once`` items. More of them than threads keep all threads busy.
+    """
     progress(stage, 0.0)
     if len(items) == 1:
         yield work(items[0])
         progress(stage, 1.0)
         return
-    with one_blas_thread(), ThreadPoolExecutor(_THREADS) as pool:
-        running: deque[Future[Result]] = deque(pool.submit(work, i) for i in items[:_THREADS])
-        for done in range(len(items)):
-            result = running.popleft().result()
-            progress(stage, (done + 1) / len(items))
-            if done + _THREADS < len(items):
-                running.append(pool.submit(work, items[done + _THREADS]))
-            yield result
+    ahead = max(int(min(at_once, 4 * THREADS)), 1)
+    with one_blas_thread():
+        pool = ThreadPoolExecutor(min(THREADS, ahead))
+        try:
+            running: deque[Future[Result]] = deque(pool.submit(work, i) for i in items[:ahead])
+            for done in range(len(items)):
+                result = running.popleft().result()
+                progress(stage, (done + 1) / len(items))
+                if done + ahead < len(items):
+                    running.append(pool.submit(work, items[done + ahead]))
+                yield result
+        finally:
+            pool.shutdown(cancel_futures=True)

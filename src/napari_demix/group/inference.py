@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from napari_demix.cluster import threaded_within
 from napari_demix.group.design import Design
 from napari_demix.group.mixed import Estimate, MixedModel
 from napari_demix.group.model import fit_level_two
@@ -15,7 +14,7 @@ from napari_demix.group.settings import Model
 from napari_demix.group.strata import Units
 from napari_demix.group.summary import summarise
 from napari_demix.group.unequal import UnequalVariances
-from napari_demix.progress import Progress, silent
+from napari_demix.progress import Progress, silent, threaded
 
 _LEAST_P = 1e-300
 
@@ -63,7 +62,7 @@ def contrast_statistics(
         return _f_test(estimate) if is_joint else _t_test(estimate)
 
     at_once = room / component_bytes(maps)
-    results = list(threaded_within(test, range(maps.shape[1]), "Testing", progress, at_once))
+    results = list(threaded(test, range(maps.shape[1]), "Testing", progress, at_once))
     z, p, *sizes = (np.stack(part) for part in zip(*results, strict=True))
     effect, standard_error = sizes or (None, None)
     return Statistics(effect, standard_error, z, p)

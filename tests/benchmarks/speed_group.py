@@ -5,10 +5,11 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from multiprocessing.util import Finalize
 
 import numpy as np
 import pandas as pd
-from measuring import demix, in_viewer, measure
+from measuring import demix, in_viewer, measure, python
 
 PLUGIN = "napari-demix"
 
@@ -105,10 +106,19 @@ def from_dock(table, q):
     return lambda: uncached(job)
 
 
+def ending_joblib():
+    """Its idle workers would keep this process for five minutes. Their memory is not counted."""
+    from joblib.externals.loky import get_reusable_executor
+
+    os.environ["PYTHONWARNINGS"] = "ignore"
+    Finalize(None, lambda: get_reusable_executor(reuse=True).shutdown(), exitpriority=100)
+
+
 def canica(table, q):
-    """With its defaults, but for the mask, which it is spared finding."""
+    """With its defaults, but for the mask, which it is spared finding. Imports are not timed."""
     from nilearn.decomposition import CanICA
 
+    ending_joblib()
     paths, mask = list(pd.read_csv(table)["path"]), str(table.with_name("mask.nii.gz"))
     return lambda: CanICA(mask, q, n_jobs=2, random_state=0).fit(paths)
 
@@ -154,6 +164,7 @@ def permutations(path, by_nilearn):
     study = load_study(path)
     if not by_nilearn:
         return lambda: study.test("group", permutations=1000)
+    ending_joblib()
     maps = study.decomposition.scan_maps.reshape(len(study.scans), -1)
     tested = study.design.matrix[:, 1:]
     return lambda: permuted_ols(tested, maps, n_perm=1000, random_state=0, n_jobs=2)
@@ -170,6 +181,7 @@ def studies(folder):
             "Command": measure(from_command, table, q, runs=runs),
             "Dock": measure(from_dock, table, q, runs=1),
             "CanICA": measure(canica, table, q, runs=min(runs, 2)),
+            "Importing CanICA": measure(python, "-c", "import nilearn.decomposition"),
             "Only reading": measure(only_reading, table, True, runs=runs),
             "Only reading, by nibabel": measure(only_reading, table, False, runs=runs),
             "One EM iteration": measure(em_iteration, table, q, runs=1),
@@ -180,12 +192,14 @@ def studies(folder):
         pairs = [("CanICA", ours) for ours in ("Python", "Command", "Dock")]
         pairs += [("Python", "Only reading"), ("`permuted_ols`", "1,000 permutations")]
         ratios[name] = {f"{a} / {b}": row[a].seconds / row[b].seconds for a, b in pairs}
+        script = row["CanICA"].seconds + row["Importing CanICA"].seconds
+        ratios[name]["CanICA with its import / Command"] = script / row["Command"].seconds
     yield pd.DataFrame(rows).rename_axis("Files to p-values")
     yield pd.DataFrame(ratios).rename_axis("Ratio of times")
 
 
 def whole_job(table, q, memory):
-    """Fit, test, permute, save, reopen and test again. The cache is off, to time one thing."""
+    """Fit, test, permute, save, reopen and test again. No cache, which would know the links."""
     from napari_demix import group_ica, load_study
     from napari_demix.io.spill import SpilledStack
 
@@ -193,8 +207,7 @@ def whole_job(table, q, memory):
         os.environ |= {"DEMIX_CACHE": str(table.parent), "DEMIX_CACHE_GB": "0"}
         study = group_ica(None, table, "group", n_components=q, memory=memory)
         assert not study.notes
-        is_spilled = isinstance(study.decomposition.scan_maps, SpilledStack)
-        assert is_spilled or memory is None
+        assert isinstance(study.decomposition.scan_maps, SpilledStack)
         study.test("group", permutations=100)
         path = study.save(table.with_suffix(".demix-study"), overwrite=True)
         del study
@@ -203,9 +216,9 @@ def whole_job(table, q, memory):
     return job
 
 
-def many_scans(folder, study=None, memory=0.43):
-    """The 400 files are links to 40, which the study cannot tell."""
-    study = study or poster(40)
+def many_scans(folder, memory=1):
+    """The 400 files are links to 40, which saves making them. Maps must spill in both."""
+    study = whole_brain(n_frames=100)
     few, q = written(folder, study), len(study.networks)
     rows = pd.concat([pd.read_csv(few)] * 10, ignore_index=True)
     paths = [few.with_name(f"{k}.nii.gz") for k in rows.index]
@@ -220,7 +233,7 @@ def many_scans(folder, study=None, memory=0.43):
     }
     few, many = (cost.seconds for cost in costs.values())
     costs["Ratio of times"] = f"{many / few:.1f}"
-    yield pd.DataFrame({"Cost": costs}).rename_axis(f"{study.mask.sum():,} voxels, q = {q}")
+    yield pd.DataFrame({"Cost": costs}).rename_axis(f"{study.mask.sum():,} voxels × 100, q = {q}")
 
 
 PARTS = {"studies": studies, "many": many_scans}

@@ -2,15 +2,17 @@
 
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
 
+import napari
+import screenshots_group
 import screenshots_unmix
-
-from napari_demix.gui.launch import open_viewer
 
 with tempfile.TemporaryDirectory() as folder:
     os.environ["NAPARI_CONFIG"] = str(Path(folder, "settings.yaml"))
-    viewer = open_viewer(demo=False)
-    viewer.window.resize(1300, 900)
-    screenshots_unmix.draw(viewer, Path(__file__).parent / "images")
-    viewer.close()
+    for draw in (screenshots_unmix.draw, partial(screenshots_group.draw, folder=Path(folder))):
+        viewer = napari.Viewer()
+        viewer.window.resize(1360, 880)
+        draw(viewer)
+        viewer.close()

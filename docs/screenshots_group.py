@@ -1,12 +1,9 @@
-"""Redraw the Group ICA pictures: python docs/screenshots_group.py (under xvfb-run, if need be)."""
+"""The pictures of the Group ICA dock."""
 
-import os
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import napari
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QPainter, QPixmap
 from qtpy.QtTest import QTest
@@ -79,12 +76,8 @@ def three_visits(dock: Any, folder: Path) -> None:
     side_by_side("group-visits.png", model, tab(dock, view.effects))
 
 
-with tempfile.TemporaryDirectory() as temporary:
-    os.environ["NAPARI_CONFIG"] = str(Path(temporary, "settings.yaml"))
-    main = napari.Viewer()
-    main.window.resize(1360, 880)
-    holder, group = main.window.add_plugin_dock_widget(PLUGIN, "Group ICA")
+def draw(viewer: Any, folder: Path) -> None:
+    holder, dock = viewer.window.add_plugin_dock_widget(PLUGIN, "Group ICA")
     holder.parent().resizeDocks([holder], [400], Qt.Orientation.Horizontal)
-    two_groups(main, group)
-    three_visits(group, Path(temporary))
-    main.close()
+    two_groups(viewer, dock)
+    three_visits(dock, folder)

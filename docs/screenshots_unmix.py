@@ -9,10 +9,11 @@ from qtpy.QtTest import QTest
 from napari_demix.gui.jobs import Jobs
 from napari_demix.gui.launch import PLUGIN
 
+IMAGES = Path(__file__).parent / "images"
 
-def draw(viewer: Any, images: Path) -> None:
-    dock = viewer.window.dock_widgets[f"Unmix ({PLUGIN})"]
-    dock.parentWidget().raise_()
+
+def draw(viewer: Any) -> None:
+    dock = viewer.window.add_plugin_dock_widget(PLUGIN, "Unmix")[1]
 
     def wait() -> None:
         QTest.qWait(300)
@@ -23,7 +24,7 @@ def draw(viewer: Any, images: Path) -> None:
         wait()
         viewer.reset_view()
         wait()
-        viewer.screenshot(str(images / name), canvas_only=False, flash=False)
+        viewer.screenshot(str(IMAGES / name), canvas_only=False, flash=False)
 
     def point_at(source: Any) -> None:
         peak = np.unravel_index(source.data.argmax(), source.data.shape)
@@ -60,4 +61,3 @@ def draw(viewer: Any, images: Path) -> None:
     dock.view.tabs.setCurrentWidget(dock.view.sources)
     point_at(viewer.layers["fast unmixed"])
     capture("dce-sources.png")
-    viewer.layers.clear()

@@ -28,16 +28,16 @@ class Clock(QObject):
         return True
 
 
-def until_idle(dock, clock):
-    """Run the event loop until the dock has no job; return the longest time without a turn."""
+def until_idle(dock, clock, least=0):
+    """Run the event loop until the dock has no job, and ``least`` seconds; return its turns."""
     loop, ticks, runners = QEventLoop(), [clock()], dock.findChildren(Jobs)
 
     def tick():
         ticks.append(clock())
-        if not any(jobs.busy for jobs in runners):
+        if ticks[-1] - ticks[0] >= least and not any(jobs.busy for jobs in runners):
             loop.quit()
 
     timer = QTimer(interval=1, timeout=tick)
     timer.start()
     loop.exec()
-    return np.diff(ticks).max()
+    return np.diff(ticks)

@@ -2,46 +2,24 @@
 
 python tests/benchmarks/group_dock.py    (under xvfb-run, if there is no display)
 
-Times are those of the GUI thread, less the painting of napari's canvas, which without a graphics
-card is done in software. A change counts until the layers and the dock are redrawn.
+A change counts until the layers and the dock are redrawn, less software OpenGL's painting.
 """
 
 import os
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from qtpy.QtCore import QEventLoop, QTimer
+from clock import Clock, until_idle
 from qtpy.QtWidgets import QApplication
 from tables import show
-from vispy.app import use_app
 
-from napari_demix.gui.jobs import Jobs
 from napari_demix.gui.launch import PLUGIN, open_viewer
 from napari_demix.io import nifti
 from napari_demix.simulate.fmri import SimulatedStudy
 
 SHAPE, N_COMPONENTS = (91, 109, 91), 20
-
-
-class Clock:
-    """Wall and GUI-thread CPU milliseconds, which stand still while the canvas paints."""
-
-    def __init__(self):
-        backend = use_app().backend_module.CanvasBackend
-        self._painting, paint = np.zeros(2), backend.paintGL
-
-        def timed(canvas):
-            start = self.now()
-            paint(canvas)
-            self._painting += self.now() - start
-
-        backend.paintGL = timed
-
-    def now(self):
-        return 1e3 * np.array([time.perf_counter(), time.thread_time()]) - self._painting
 
 
 def write_study(folder):
@@ -59,37 +37,20 @@ def write_study(folder):
     table.to_csv(folder / "study.csv", index=False)
 
 
-def gaps_until_idle(dock, clock, least=0):
-    """The times between the turns of the event loop, until all jobs and ``least`` ms have ended."""
-    loop, timer, turns = QEventLoop(), QTimer(interval=1), [clock.now()]
-    runners = dock.findChildren(Jobs)
-
-    def turn():
-        turns.append(clock.now())
-        is_busy = any(jobs.busy for jobs in runners) or dock.controller.planning.pause.isActive()
-        if not is_busy and turns[-1][0] - turns[0][0] >= least:
-            loop.quit()
-
-    timer.timeout.connect(turn)
-    timer.start()
-    loop.exec()
-    timer.stop()
-    return np.diff(turns, axis=0)
-
-
 def changes(dock, clock, change, values):
     times = []
     for value in values:
-        start = clock.now()
+        start = clock()
         change(value)
         QApplication.processEvents()
-        times.append(clock.now() - start)
-        gaps_until_idle(dock, clock)
+        dock.grab()  # the clock leaves out its painting on screen
+        times.append(clock() - start)
+        until_idle(dock, clock)
     return np.array(times)
 
 
 def measure(folder):
-    viewer, clock = open_viewer(demo=False), Clock()
+    clock = Clock(viewer := open_viewer(demo=False))
     dock = viewer.window.dock_widgets[f"Group ICA ({PLUGIN})"]
     dock.parentWidget().raise_()
     while not dock.view.isEnabled():
@@ -97,10 +58,10 @@ def measure(folder):
     view, effects = dock.view, dock.view.effects
     dock.controller.take([str(folder / "study.csv")])
     view.model.count.setValue(N_COMPONENTS)
-    gaps_until_idle(dock, clock)
-    QTimer.singleShot(0, view.panel.run_button.click)
-    times = {"Turn of the event loop during a run": gaps_until_idle(dock, clock)}
-    times["Turn in the second after it"] = gaps_until_idle(dock, clock, 1000)
+    until_idle(dock, clock, 1)
+    view.panel.run_button.click()
+    times = {"Turn of the event loop during a run": until_idle(dock, clock)}
+    times["Turn in the second after it"] = until_idle(dock, clock, 1)
     print(view.panel.message.text(), "\n")
     components = [*range(1, N_COMPONENTS), 0]
     for name, change, values in (
@@ -110,14 +71,14 @@ def measure(folder):
     ):
         times[name] = changes(dock, clock, change, values)
     effects.correction.setCurrentText("Uncorrected")
-    gaps_until_idle(dock, clock)
+    until_idle(dock, clock)
     times["Level, uncorrected"] = changes(dock, clock, effects.level.slider.setValue, range(10))
     view.tabs.setCurrentWidget(view.components)
     gallery = view.components.gallery
     times["Component, in the gallery"] = changes(dock, clock, gallery.setCurrentRow, components)
     viewer.close()
-    rows = {name: [np.median(one[:, 0]), *one.max(axis=0)] for name, one in times.items()}
-    columns = ["Median (ms)", "Longest (ms)", "Longest, CPU time (ms)"]
+    rows = {name: [1e3 * np.median(one), 1e3 * one.max()] for name, one in times.items()}
+    columns = ["Median (ms)", "Longest (ms)"]
     show(pd.DataFrame(rows, columns).T.rename_axis("Change"), 0)
 
 

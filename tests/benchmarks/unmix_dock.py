@@ -31,7 +31,7 @@ def measure(viewer, dock, clock, *size):
     viewer.add_image(data := image(*size), channel_axis=0)
     QTest.qWait(500)
     dock.view.panel.run_button.click()
-    stall = until_idle(dock, clock)
+    stall = until_idle(dock, clock).max()
     QTest.qWait(500)
     plot, steps = dock.view.edges.scatter, []
     start = plot.mapFromScene(plot.plane.mapViewToScene(QPointF(*plot.handles[0])))
@@ -45,7 +45,7 @@ def measure(viewer, dock, clock, *size):
         steps.append(clock() - began)
     began = time.perf_counter()
     QTest.mouseRelease(plot.viewport(), Qt.MouseButton.LeftButton, pos=end)
-    after = until_idle(dock, clock)
+    after = until_idle(dock, clock).max()
     assert dock.controller.fit.method == "manual"
     return {
         "Image": " × ".join(map(str, data.shape)),

@@ -1,5 +1,8 @@
 """The frame of both docks, and the panel that runs their jobs."""
 
+from collections.abc import Callable
+from typing import Any
+
 from napari.components import ViewerModel
 from qtpy.QtCore import QEvent, QSize
 from qtpy.QtGui import QHideEvent
@@ -14,8 +17,11 @@ from qtpy.QtWidgets import (
 
 from napari_demix.gui.camera import follow_anatomy
 from napari_demix.gui.jobs import Jobs
+from napari_demix.gui.layout import row
 from napari_demix.gui.plots import Plot
-from napari_demix.gui.widgets import button, row, text_label
+from napari_demix.gui.priority import Priority
+from napari_demix.gui.widgets import PROBLEM, button, problem_label, show_text, text_label
+from napari_demix.progress import Progress
 
 
 class RunPanel(QWidget):
@@ -32,7 +38,8 @@ class RunPanel(QWidget):
         self._running = row(self.bar, self.cancel_button)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.run_button, self._running, self.message):
+        self.busy_note, self._priority = problem_label(), Priority(self.jobs)
+        for widget in (self.run_button, self._running, self.message, self.busy_note):
             layout.addWidget(widget)
         self.jobs.progressed.connect(self.show_progress)
         self.jobs.failed.connect(self.complain)
@@ -45,6 +52,18 @@ class RunPanel(QWidget):
     def is_working(self) -> bool:
         return not self._running.isHidden()
 
+    def start(
+        self, stage: str, work: Callable[[Progress], Any], done: Callable[[Any], Any]
+    ) -> bool:
+        """Start a job, unless that would end one that is running."""
+        if self.jobs.busy:
+            show_text(self.busy_note, "Wait until this is done, or cancel it, and then try again.")
+            return False
+        self.show_progress(stage, 0)
+        self.jobs.start(work, done)
+        self._priority.hold()
+        return True
+
     def cancel(self, reason: str) -> None:
         if self.jobs.busy:
             self.jobs.cancel()
@@ -53,12 +72,11 @@ class RunPanel(QWidget):
     def say(self, text: str) -> None:
         if self.message.styleSheet():
             self.message.setStyleSheet("")
-        self.message.setText(text)
-        self.message.setVisible(bool(text))
+        show_text(self.message, text)
 
     def complain(self, text: str) -> None:
         self.say(text)
-        self.message.setStyleSheet("border-left: 3px solid #e5484d; padding-left: 4px;")
+        self.message.setStyleSheet(PROBLEM)
 
     def show_progress(self, stage: str, fraction: float) -> None:
         self.run_button.hide()
@@ -68,6 +86,7 @@ class RunPanel(QWidget):
 
     def _show_idle(self) -> None:
         self._running.hide()
+        self.busy_note.hide()
         self.run_button.show()
 
 

@@ -4,6 +4,7 @@ napari cannot take a file's affine: one that permutes axes aborts it, and obliqu
 volumes are turned to RAS and shown as (t, z, y, x), and their true affine stays in the metadata.
 """
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ LayerData = tuple[Any, dict[str, Any], str]
 
 COLOURS = ("green", "magenta", "cyan", "yellow", "red", "bop orange", "bop blue", "bop purple")
 _MOST_SPLIT_CHANNELS = 6
+_JOINER = "\N{WORD JOINER}"
 _INHERITED = ("affine", "stored", "times", "files")
 
 
@@ -37,6 +39,19 @@ class Stored:
 def inherited(layer: Any) -> dict[str, Any]:
     """The metadata that a result takes from its input layer, so that it is saved like it."""
     return {key: layer.metadata[key] for key in _INHERITED if key in layer.metadata}
+
+
+def layer_name(text: str) -> str:
+    """napari shows a layer's name in tooltips, where Qt would take a tag for markup.
+
+    An invisible word joiner makes it no tag.
+    """
+    return re.sub(f"<(?![ {_JOINER}])|&(?=lt;)", rf"\g<0>{_JOINER}", text)
+
+
+def text_of(name: str) -> str:
+    """Undo ``layer_name``."""
+    return name.replace(_JOINER, "")
 
 
 def placed(image: Image) -> tuple[Any, dict[str, Any]]:
@@ -69,7 +84,7 @@ def _placed(image: Image) -> tuple[Image, dict[str, Any]]:
         image, sorted(range(len(image.axes)), key=lambda k: ranks.get(image.axes[k], 1))
     )
     return image, {
-        "name": image.name,
+        "name": layer_name(image.name),
         "rgb": False,
         "scale": list(image.scale),
         "translate": np.array([corner.get(axis, 0.0) for axis in image.axes]),
@@ -99,7 +114,7 @@ def as_layers(image: Image) -> list[LayerData]:
     return [
         layer(
             [level[index] for level in levels],
-            name=f"{image.name} {label}",
+            name=layer_name(f"{image.name} {label}"),
             colormap=colours[index],
             blending="additive",
             metadata=shared
@@ -136,7 +151,7 @@ def as_image(layer: Any) -> Image:
     steps = [*map(_step, layer.scale, layer.units), *[(1.0, None)] * extra]
     scale, units = zip(*steps, strict=True)
     name = metadata.get("channel")
-    name = name if isinstance(name, str) else layer.name
+    name = name if isinstance(name, str) else text_of(layer.name)
     return Image(data, axes, scale, units, name=name, files=files_of(layer), **labels)
 
 
@@ -159,7 +174,7 @@ def as_volume(layer: Any) -> Image:
         affine = np.diag([*image.scale[::-1][:3], 1.0])
         affine[:3, 3] = layer.translate[::-1][:3]
     data = image.data if isinstance(image.data, np.ndarray) else _lazy(image.data)
-    axes, name = "XYZT"[: data.ndim], layer.metadata.get("path") or layer.name
+    axes, name = "XYZT"[: data.ndim], layer.metadata.get("path") or text_of(layer.name)
     header = getattr(layer.metadata.get("stored"), "header", None)
     scale, units = image.scale[::-1], image.units[::-1]
     return Image(data.T, axes, scale, units, affine, name=name, header=header)

@@ -7,6 +7,8 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Layer
 
+from napari_demix.gui.geometry import layer_name
+
 _MARK = "demix"
 _FOLLOWED = ("name", "colormap", "scale", "translate", "rotate", "shear", "affine")
 
@@ -36,7 +38,7 @@ class Outputs:
         It keeps a name or colours that the user gave it, until others are asked for.
         """
         arguments["metadata"] = arguments.get("metadata", {}) | {_MARK: key}
-        layer = self.get(key)
+        layer, arguments["name"] = self.get(key), layer_name(arguments["name"])
         if layer is None or layer.multiscale != isinstance(data, list):
             self.remove(key)
             layer = self._layers[key] = self._add(data, kind, arguments)

@@ -1,38 +1,26 @@
 """Small controls that the two docks share."""
 
-import csv
 import html
-import io
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from qtpy.QtCore import QSize, Qt, Signal
-from qtpy.QtGui import QColor, QIcon, QKeyEvent, QKeySequence, QPainter, QPixmap
+from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import (
-    QApplication,
     QButtonGroup,
     QCheckBox,
     QComboBox,
-    QFormLayout,
     QHBoxLayout,
     QLabel,
     QListWidget,
     QListWidgetItem,
     QPushButton,
     QSpinBox,
-    QTableWidget,
-    QTableWidgetItem,
-    QTabWidget,
-    QVBoxLayout,
     QWidget,
 )
-from superqt import QCollapsible
 from superqt.utils import signals_blocked
 
-from napari_demix.io.output import inert
-
-_UNLIMITED = (1 << 24) - 1  # Qt's largest size
-_NARROWEST = 320  # pixels within a dock
+PROBLEM = "border-left: 3px solid #e5484d; padding-left: 4px;"
+"""The style of a label that reports one."""
 
 
 def text_label(text: str = "") -> QLabel:
@@ -43,6 +31,19 @@ def text_label(text: str = "") -> QLabel:
     label.setWordWrap(True)
     label.setMinimumWidth(100)
     return label
+
+
+def problem_label() -> QLabel:
+    label = text_label()
+    label.setStyleSheet(PROBLEM)
+    label.hide()
+    return label
+
+
+def show_text(label: QLabel, text: str) -> None:
+    """Give a label its text, and room only if it has any."""
+    label.setText(text)
+    label.setVisible(bool(text))
 
 
 def plain_tip(text: str) -> str:
@@ -67,82 +68,6 @@ def count_box(most: int, tip: str) -> QSpinBox:
     box.setSpecialValueText("automatic")
     box.setToolTip(tip)
     return box
-
-
-def row(*widgets: QWidget) -> QWidget:
-    holder = QWidget()
-    layout = QHBoxLayout(holder)
-    layout.setContentsMargins(0, 0, 0, 0)
-    for widget in widgets:
-        layout.addWidget(widget)
-    return holder
-
-
-def column(*widgets: QWidget) -> QWidget:
-    holder = QWidget()
-    layout = QVBoxLayout(holder)
-    layout.setContentsMargins(0, 0, 0, 0)
-    for widget in widgets:
-        layout.addWidget(widget)
-    return holder
-
-
-def form(*fields: tuple[str, QWidget]) -> QWidget:
-    holder = QWidget()
-    layout = QFormLayout(holder)
-    layout.setContentsMargins(0, 0, 0, 0)
-    for label, field in fields:
-        layout.addRow(label, field)
-    return holder
-
-
-class Fold(QCollapsible):
-    """Hides its content, where QCollapsible would squeeze it, and so clip a fold within it."""
-
-    def __init__(self, title: str, tip: str) -> None:
-        super().__init__(title, expandedIcon=_arrow("▾"), collapsedIcon=_arrow("▸"))
-        self.setDuration(0)
-        self.toggleButton().setToolTip(tip)
-        self.toggleButton().setStyleSheet(
-            "text-align: left; background: transparent; padding: 2px;"
-        )
-        self.layout().setContentsMargins(0, 0, 0, 0)
-        self.content().layout().setContentsMargins(8, 0, 0, 4)
-        self.content().hide()
-        self.toggled.connect(self._show)
-
-    def _show(self, is_open: bool) -> None:
-        self.content().setMaximumHeight(_UNLIMITED)
-        self.content().setVisible(is_open)
-
-
-def folded(title: str, tip: str, *widgets: QWidget) -> Fold:
-    """Controls that stay out of the way until their title is clicked."""
-    section = Fold(title, tip)
-    for widget in widgets:
-        section.content().layout().addWidget(widget)
-    return section
-
-
-def _arrow(symbol: str) -> QIcon:
-    """In a grey that shows in both themes."""
-    picture = QPixmap(32, 32)
-    picture.fill(Qt.GlobalColor.transparent)
-    with QPainter(picture) as painter:
-        font = painter.font()
-        font.setPixelSize(36)
-        painter.setFont(font)
-        painter.setPen(QColor("#8a8f98"))
-        painter.drawText(picture.rect(), Qt.AlignmentFlag.AlignCenter, symbol)
-    return QIcon(picture)
-
-
-def show_field(field: QWidget, is_shown: bool) -> None:
-    """Show or hide a form's field together with its label."""
-    field.setVisible(is_shown)
-    for layout in field.parentWidget().findChildren(QFormLayout):
-        if (label := layout.labelForField(field)) is not None:
-            label.setVisible(is_shown)
 
 
 class Choice(QComboBox):
@@ -192,25 +117,6 @@ class Switch(QWidget):
         group.idClicked.connect(self.changed)
 
 
-class Tabs(QTabWidget):
-    """Tabs that are only as tall as the page on show needs."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.currentChanged.connect(self.updateGeometry)
-
-    def minimumSizeHint(self) -> QSize:
-        return QSize(super().minimumSizeHint().width(), self.heightForWidth(self.width()))
-
-    def sizeHint(self) -> QSize:
-        return self.minimumSizeHint()
-
-    def heightForWidth(self, width: int) -> int:
-        page = self.currentWidget()
-        needed = max(page.minimumSizeHint().height(), page.heightForWidth(width - 4))
-        return needed + self.tabBar().sizeHint().height() + 4
-
-
 class TickList(QListWidget):
     """A short list of Python values to tick. A click anywhere on a row toggles it."""
 
@@ -254,48 +160,3 @@ class TickList(QListWidget):
     def _toggle(self, item: QListWidgetItem) -> None:
         is_on = item.checkState() == Qt.CheckState.Checked
         item.setCheckState(Qt.CheckState.Unchecked if is_on else Qt.CheckState.Checked)
-
-
-class Table(QTableWidget):
-    """Rows of plain text, which Ctrl+C copies in a form that spreadsheets take."""
-
-    def __init__(self, tip: str) -> None:
-        super().__init__()
-        self.setToolTip(tip)
-        self.verticalHeader().hide()
-        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
-        self.horizontalHeader().setStretchLastSection(True)
-        self.setWordWrap(False)
-
-    def fill(
-        self, header: Sequence[str], rows: Sequence[Sequence[Any]], editable: Container[int] = ()
-    ) -> None:
-        """Replace all cells, without a signal. ``editable`` holds the indices of columns."""
-        with signals_blocked(self):
-            self.setColumnCount(len(header))
-            self.setRowCount(len(rows))
-            self.setHorizontalHeaderLabels(list(header))
-            for y, cells in enumerate(rows):
-                for x, cell in enumerate(cells):
-                    item = QTableWidgetItem(f"{cell:.4g}" if isinstance(cell, float) else str(cell))
-                    if x not in editable:
-                        item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsEditable)
-                    self.setItem(y, x, item)
-        self.resizeColumnsToContents()
-
-    def fit_height(self, most_rows: int) -> None:
-        rows = min(self.rowCount(), most_rows) * self.verticalHeader().defaultSectionSize()
-        width = sum(self.sizeHintForColumn(column) + 20 for column in range(self.columnCount()))
-        bars = [self.horizontalHeader()] + [self.horizontalScrollBar()] * (width > _NARROWEST)
-        self.setFixedHeight(rows + sum(bar.sizeHint().height() for bar in bars) + 8)
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if not event.matches(QKeySequence.StandardKey.Copy):
-            super().keyPressEvent(event)
-            return
-        rows: dict[int, list[str]] = {}
-        for item in sorted(self.selectedItems(), key=lambda one: (one.row(), one.column())):
-            rows.setdefault(item.row(), []).append(inert(item.text()))
-        text = io.StringIO()
-        csv.writer(text, "excel-tab", lineterminator="\n").writerows(rows.values())
-        QApplication.clipboard().setText(text.getvalue())

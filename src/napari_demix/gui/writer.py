@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from napari_demix.errors import InputError
-from napari_demix.gui.geometry import LayerData, Stored, as_image, files_of
+from napari_demix.gui.geometry import LayerData, Stored, as_image, files_of, text_of
 from napari_demix.io import Image, stack, write_image
 from napari_demix.io.image import reoriented
 from napari_demix.io.writing import FORMATS, WRITTEN_SUFFIXES, with_plane_axes
@@ -87,7 +87,8 @@ def _image(layer: Any, is_volume: bool) -> Image:
     image = with_plane_axes(as_image(layer))
     data = image.data if isinstance(image.data, np.ndarray) else dask.array.asarray(image.data)
     # A layer that was renamed goes by its new name.
-    image = replace(image, data=data, name=image.name if image.name in layer.name else layer.name)
+    name = text_of(layer.name)
+    image = replace(image, data=data, name=image.name if image.name in name else name)
     return _volume(image, layer) if is_volume else image
 
 

@@ -14,6 +14,7 @@ from qtpy.QtWidgets import (
     QHeaderView,
 )
 
+from napari_demix.gui.geometry import layer_name
 from napari_demix.simulate.dce import dce_series
 
 
@@ -96,7 +97,7 @@ def test_a_channel_is_ticked_out_and_passed_through(user, viewer, stains, rng):
     assert user.view.options.fold.text() == "Options (1 left out)"
     user.run()
     np.testing.assert_allclose(user.fit.mixing, np.vstack([[0, 0], stains.mixing]), atol=0.003)
-    np.testing.assert_array_equal(viewer.layers["<b>DIC as taken"].data, bright[0])
+    np.testing.assert_array_equal(viewer.layers[layer_name("<b>DIC as taken")].data, bright[0])
     assert user.results[0].metadata["settings"]["exclude"] == [0]
 
 

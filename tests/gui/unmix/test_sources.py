@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from napari_demix import Image, unmix, write_image
+from napari_demix.gui.geometry import text_of
 from napari_demix.simulate.dce import bolus, dce_series
 from napari_demix.simulate.mixture import detect, texture
 from napari_demix.unmixing.tofts import tissue_curve
@@ -37,7 +38,8 @@ def test_a_name_stays_text_and_outlasts_a_rerun(unmixed):
     user.type_in(table, 0, 0, name)
     assert "different names" in user.message
     user.run()
-    assert [layer.name for layer in user.results] == ["nuclei unmixed", f"{name} unmixed"]
+    assert [text_of(one.name) for one in user.results] == ["nuclei unmixed", f"{name} unmixed"]
+    assert "<b" not in user.results[1].name
     assert user.view.edges.scatter.edges[1].name.textItem.toPlainText() == name
     user.tab("Edges")
     user.choose(user.view.edges.kind, "Two sources")

@@ -10,8 +10,8 @@ from qtpy.QtCore import QTimer
 from qtpy.QtGui import QShowEvent
 
 from napari_demix.gui.dock import Dock
-from napari_demix.gui.group.priority import set_aside_loaded
 from napari_demix.gui.group.view import GroupView
+from napari_demix.gui.priority import set_aside_loaded
 
 if TYPE_CHECKING:
     from napari_demix.gui.group.controller import GroupController

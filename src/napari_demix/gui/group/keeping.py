@@ -54,7 +54,7 @@ class Keeping:
 
     def _write(self, path: str, work: Callable[[Progress], object]) -> None:
         if path:
-            self._view.start("Writing", work, lambda _: self._view.panel.say(f"Wrote {path}"))
+            self._view.panel.start("Writing", work, lambda _: self._view.panel.say(f"Wrote {path}"))
 
     def _save(self) -> None:
         study, _ = self._snapshot()

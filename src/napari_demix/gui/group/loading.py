@@ -58,7 +58,9 @@ class Loading(QObject):
             self._use(found, select)
 
         self._view.tabs.setCurrentWidget(self._view.study)
-        self._view.start(_STAGE, lambda progress: gather(paths, has_scans, select, progress), done)
+        self._view.panel.start(
+            _STAGE, lambda progress: gather(paths, has_scans, select, progress), done
+        )
 
     def restore(self, study: Study) -> None:
         self._forget()
@@ -116,7 +118,7 @@ class Loading(QObject):
             self._view.panel.say(" ".join([*notes, note]).strip())
             self._scans.show(is_new)
 
-        self._view.start(_STAGE, work, done)
+        self._view.panel.start(_STAGE, work, done)
 
     def _retry(self) -> None:
         if self._sheet and (

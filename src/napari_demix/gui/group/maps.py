@@ -1,6 +1,5 @@
 """The layers of a study: one component's maps over an underlay."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -13,7 +12,7 @@ from napari.utils import Colormap
 from napari_demix.api.studies.viewing.colours import NETWORK, SIGNED
 from napari_demix.api.studies.viewing.pictures import Overlay
 from napari_demix.api.studies.viewing.space import Underlay
-from napari_demix.gui.geometry import placed
+from napari_demix.gui.geometry import layer_name, placed
 from napari_demix.gui.outputs import Outputs
 from napari_demix.io import Image
 
@@ -74,7 +73,7 @@ class StudyLayers:
         fits = layer is not None and layer.data.shape == values.shape
         if fits and np.array_equal(layer.metadata["affine"], overlay.affine):
             # In place: for new data, napari works out the extents of all layers again.
-            layer.data[...], layer.name = values, _plain(name)
+            layer.data[...], layer.name = values, layer_name(name)
             if tuple(layer.contrast_limits_range) != limits:
                 layer.contrast_limits_range = layer.contrast_limits = limits
             layer.refresh(extent=False, highlight=False)
@@ -108,7 +107,7 @@ class StudyLayers:
 
     def _place(self, key: str, name: str, volume: Overlay | Underlay, **look: Any) -> None:
         """Below the layers of later keys."""
-        image = Image(volume.values, "XYZ", affine=volume.affine, name=_plain(name))
+        image = Image(volume.values, "XYZ", affine=volume.affine, name=name)
         (data, arguments), layers = placed(image), self._viewer.layers
         is_new, look["blending"] = self.get(key) is None, "translucent_no_depth"
         layer = self._outputs.put(key, data, **arguments, **look)
@@ -117,11 +116,3 @@ class StudyLayers:
             layers.move(layers.index(layer), min(above))
             if not layer.visible:
                 layers.selection.active = layers[min(above) + 1]
-
-
-def _plain(name: str) -> str:
-    """napari shows a layer's name in tooltips, where Qt would take a tag for markup.
-
-    An invisible word joiner makes it no tag.
-    """
-    return re.sub(r"<(?! )|&(?=lt;)", "\\g<0>\N{WORD JOINER}", name)

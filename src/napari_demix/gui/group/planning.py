@@ -20,8 +20,8 @@ from napari_demix.gui.group.loading import Loading
 from napari_demix.gui.group.scans import Scans
 from napari_demix.gui.group.settings import Settings
 from napari_demix.gui.group.sources import source_of
-from napari_demix.gui.group.views.controls import show_text
 from napari_demix.gui.jobs import Jobs
+from napari_demix.gui.widgets import show_text
 from napari_demix.io.covariates import MOTION
 from napari_demix.progress import Progress
 

@@ -90,7 +90,7 @@ class Running:
                     yield
             yield from self._show(outcome)
 
-        self._view.start("Starting", work, done)
+        self._view.panel.start("Starting", work, done)
 
     def open(self, path: str) -> None:
         def done(outcome: Outcome) -> Iterator[None]:
@@ -98,7 +98,7 @@ class Running:
             yield
             yield from self._show(outcome)
 
-        self._view.start(
+        self._view.panel.start(
             "Opening the study", lambda report: _outcome(load_study(path), report), done
         )
 
@@ -126,7 +126,7 @@ class Running:
             page.scree_part.show()
             self._view.panel.say(f"The mask has {found.mask.sum():,} voxels.")
 
-        self._view.start("Starting", work, done)
+        self._view.panel.start("Starting", work, done)
 
     def _planner(self) -> Callable[[Progress], StudyPlan] | None:
         try:

@@ -9,7 +9,7 @@ from qtpy.QtCore import QObject, Signal
 
 from napari_demix.api.studies.viewing.tables import scan_names
 from napari_demix.gui.group.roster import Roster
-from napari_demix.gui.group.views.controls import show_text
+from napari_demix.gui.widgets import show_text
 from napari_demix.io.covariates import MOTION
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from napari_demix.api.studies.viewing.tables import cluster_cells
 from napari_demix.gui.group.maps import StudyLayers
 from napari_demix.gui.group.questions import Questions
 from napari_demix.gui.group.shown import Shown
-from napari_demix.gui.group.views.controls import show_text
 from napari_demix.gui.jobs import Jobs
+from napari_demix.gui.widgets import show_text
 from napari_demix.progress import Progress
 
 if TYPE_CHECKING:

@@ -1,8 +1,5 @@
 """The tabs of the Group ICA dock, and the controls that stay below them."""
 
-from collections.abc import Callable
-from typing import Any
-
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtGui import QDragEnterEvent, QDropEvent
 from qtpy.QtWidgets import QTabWidget, QVBoxLayout, QWidget
@@ -10,16 +7,14 @@ from qtpy.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 from napari_demix.gui.dialogs import Dialogs
 from napari_demix.gui.dock import RunPanel
 from napari_demix.gui.group.navigation import PLANES
-from napari_demix.gui.group.priority import Priority
 from napari_demix.gui.group.views.charts import Trace
 from napari_demix.gui.group.views.components import ComponentsPage
-from napari_demix.gui.group.views.controls import problem_label, show_text
 from napari_demix.gui.group.views.effects import EffectsPage
 from napari_demix.gui.group.views.model import ModelPage
 from napari_demix.gui.group.views.saving import SavePage
 from napari_demix.gui.group.views.study import StudyPage
-from napari_demix.gui.widgets import Choice, row
-from napari_demix.progress import Progress
+from napari_demix.gui.layout import row
+from napari_demix.gui.widgets import Choice
 
 
 class GroupView(QWidget):
@@ -47,13 +42,10 @@ class GroupView(QWidget):
         self.trace = Trace()
         self.trace.hide()
         self.panel = RunPanel("Run", "Find the networks, and test the covariates in each")
-        self._priority = Priority(self.panel.jobs)
-        self.busy_note = problem_label()
-        self.panel.jobs.idle.connect(self.busy_note.hide)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 4, 0)
         layout.addWidget(self.tabs, stretch=1)
-        for widget in (self._looking, self.trace, self.panel, self.busy_note):
+        for widget in (self._looking, self.trace, self.panel):
             layout.addWidget(widget)
         # On macOS a click gives a button no focus, and a value that is being typed would not count.
         for widget in (self.panel.run_button, self.model.preview):
@@ -71,17 +63,6 @@ class GroupView(QWidget):
 
     def show_plane(self, plane: str) -> None:
         self.plane.select(plane)
-
-    def start(
-        self, stage: str, work: Callable[[Progress], Any], done: Callable[[Any], Any]
-    ) -> None:
-        """Start a job in the panel, unless that would end one that is running."""
-        if self.panel.jobs.busy:
-            show_text(self.busy_note, "Wait until this is done, or cancel it, and then try again.")
-        else:
-            self.panel.show_progress(stage, 0)
-            self.panel.jobs.start(work, done)
-            self._priority.hold()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         urls = event.mimeData().urls()

@@ -138,9 +138,7 @@ class UnmixController:
                 yield
 
         if paths := self._view.dialogs.files("Open images", IMAGES):
-            self.session.running = None
-            self._view.panel.show_progress("Reading", 0)
-            self._view.panel.jobs.start(lambda _: read(paths), add)
+            self._view.panel.start("Reading", lambda _: read(paths), add)
 
     def _report(self) -> None:
         fit, selection = self.session.fit, self.session.layers.selection

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from napari_demix.api.images.batch import Outcome, unmix_files
 from napari_demix.api.images.calibration import Calibration
@@ -37,11 +37,6 @@ class Reuse:
         view.python_button.clicked.connect(lambda: self._copy(as_python))
         view.command_button.clicked.connect(lambda: self._copy(as_command))
 
-    def _run(self, stage: str, work: Callable[[Progress], Any], done: Callable[[Any], Any]) -> None:
-        self._session.running = None
-        self._panel.show_progress(stage, 0)
-        self._panel.jobs.start(work, done)
-
     def _save(self) -> None:
         self._save_then("Save the fit", lambda path: self._panel.say(f"Saved the fit as {path}."))
 
@@ -54,12 +49,12 @@ class Reuse:
             done(str(path))
 
         if path := self._page.dialogs.new_file(title, FITS, name):
-            self._run("Saving", lambda _: fit.save(path, overwrite=True), saved)
+            self._panel.start("Saving", lambda _: fit.save(path, overwrite=True), saved)
 
     def _export(self) -> None:
         fit, selection = self._session.fit, self._session.layers.selection
         if folder := self._page.dialogs.folder("Export the results into"):
-            self._run(
+            self._panel.start(
                 "Writing",
                 lambda progress: _export(fit, selection, Path(folder), progress),
                 lambda paths: self._panel.say(f"Wrote {len(paths)} files to {folder}."),
@@ -86,7 +81,7 @@ class Reuse:
             ]
             (self._panel.complain if errors else self._panel.say)("\n".join(lines))
 
-        self._run("Starting", work, done)
+        self._panel.start("Starting", work, done)
 
     def _copy(self, write: Callable[[Calibration, Origin, str | None], str]) -> None:
         """What was drawn or dragged cannot be typed, so such a fit is saved, and loaded there."""
@@ -105,7 +100,7 @@ class Reuse:
                 self._panel.say("")
                 self._save_then("Save the fit, for the code to load", partial(copy, origin))
 
-        self._run("Looking at the file", lambda _: origin.checked(fit.channels), go_on)
+        self._panel.start("Looking at the file", lambda _: origin.checked(fit.channels), go_on)
 
 
 def _export(fit: Fit, selection: Selection, folder: Path, progress: Progress) -> list[Path]:

@@ -37,13 +37,14 @@ class Session:
     def __init__(self, viewer: ViewerModel, page: "UnmixView") -> None:
         self._viewer, self._panel, self._edits = viewer, page.panel, page.worker()
         self.history: list[tuple[Fit, Fit]] = []
-        self.running: Selection | None = None
+        self._running: Selection | None = None
         self._all_layers: dict[object, SourceLayers] = {}
         self._preview: Preview | None = None
         self._waiting: Fit | None = None
         self._is_switching = False
         """While the layers change over to a new fit, edits of the old one are dropped."""
         viewer.layers.events.removed.connect(self._on_remove)
+        page.panel.jobs.idle.connect(self._on_idle)
 
     @property
     def has_fit(self) -> bool:
@@ -79,9 +80,8 @@ class Session:
             self.changed.emit()
             self.finished.emit()
 
-        self.running = selection
-        self._panel.show_progress("Starting", 0)
-        self._panel.jobs.start(work, done)
+        if self._panel.start("Starting", work, done):
+            self._running = selection
 
     def preview(self, fit: Fit) -> None:
         """Show a fit in the slice on screen. Of those that come too fast, the last is shown."""
@@ -146,13 +146,16 @@ class Session:
         self._edits.close()
         self._preview = self._waiting = None
 
+    def _on_idle(self) -> None:
+        self._running = None
+
     def _on_recolour(self) -> None:
         if self.has_fit:
             self.recoloured.emit()
 
     def _on_remove(self, event: Any) -> None:
         layer = event.value
-        if self.running is not None and layer in self.running.layers:
+        if self._running is not None and layer in self._running.layers:
             self._panel.cancel(f"Stopped, because {layer.name} was removed.")
         for key, layers in list(self._all_layers.items()):
             if layer in layers.selection.layers:

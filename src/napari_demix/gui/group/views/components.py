@@ -9,8 +9,9 @@ from qtpy.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QSizePolicy
 from superqt.utils import signals_blocked
 
 from napari_demix.gui.group.views.charts import Curves, Matrix
-from napari_demix.gui.group.views.controls import CellPicker, Number, Page, led_by
-from napari_demix.gui.widgets import Choice, folded, form, plain_tip, text_label, tick_box
+from napari_demix.gui.group.views.controls import CellPicker, Number, Page
+from napari_demix.gui.layout import folded, form, led_by
+from napari_demix.gui.widgets import Choice, plain_tip, text_label, tick_box
 
 _SIDE = 84
 

@@ -22,7 +22,8 @@ from qtpy.QtWidgets import (
 from superqt.utils import signals_blocked
 
 from napari_demix.errors import InputError
-from napari_demix.gui.widgets import Choice, plain_tip, row, text_label
+from napari_demix.gui.layout import row
+from napari_demix.gui.widgets import Choice, plain_tip, text_label
 
 
 class Page(QScrollArea):
@@ -50,19 +51,6 @@ class Page(QScrollArea):
             event.ignore()
             return True
         return super().eventFilter(watched, event)
-
-
-def led_by(first: QWidget, *others: QWidget) -> QWidget:
-    """A row whose first widget takes the spare width."""
-    holder = row(first, *others)
-    holder.layout().setStretch(0, 1)
-    return holder
-
-
-def show_text(label: Any, text: str) -> None:
-    """Give a label its text, and room only if it has any."""
-    label.setText(text)
-    label.setVisible(bool(text))
 
 
 class Number(QDoubleSpinBox):
@@ -165,10 +153,3 @@ class CellPicker(QWidget):
                 except ValueError:
                     raise InputError(f"{name} takes a number, not {text!r}.") from None
         return {name: value for name, value in chosen.items() if value is not None}
-
-
-def problem_label() -> Any:
-    label = text_label()
-    label.setStyleSheet("border-left: 3px solid #e5484d; padding-left: 4px;")
-    label.hide()
-    return label

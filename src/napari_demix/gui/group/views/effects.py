@@ -5,18 +5,10 @@ from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QLineEdit
 
 from napari_demix.gui.dock import RunPanel
 from napari_demix.gui.group.views.charts import ProfileChart
-from napari_demix.gui.group.views.controls import CellPicker, Dial, Number, Page, led_by
-from napari_demix.gui.widgets import (
-    Choice,
-    Table,
-    button,
-    column,
-    folded,
-    form,
-    row,
-    text_label,
-    tick_box,
-)
+from napari_demix.gui.group.views.controls import CellPicker, Dial, Number, Page
+from napari_demix.gui.layout import column, folded, form, led_by, row
+from napari_demix.gui.table import Table
+from napari_demix.gui.widgets import Choice, button, text_label, tick_box
 
 _LEVELS = (0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.025, 0.05, 0.1, 0.2)
 _SIZES = (1, 2, 3, 5, 10, 15, 20, 30, 50, 100, 200, 500)

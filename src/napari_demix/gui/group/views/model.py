@@ -10,17 +10,16 @@ from qtpy.QtWidgets import QHeaderView, QLineEdit, QTableWidgetItem
 from superqt.utils import signals_blocked
 
 from napari_demix.gui.group.views.charts import Curves, Matrix, Trace
-from napari_demix.gui.group.views.controls import Number, Page, led_by, problem_label
+from napari_demix.gui.group.views.controls import Number, Page
+from napari_demix.gui.layout import column, folded, form, led_by
+from napari_demix.gui.table import Table
 from napari_demix.gui.widgets import (
     Choice,
-    Table,
     TickList,
     button,
-    column,
     count_box,
-    folded,
-    form,
     plain_tip,
+    problem_label,
     text_label,
 )
 

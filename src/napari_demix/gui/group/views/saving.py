@@ -1,7 +1,8 @@
 """The Save tab."""
 
 from napari_demix.gui.group.views.controls import Page
-from napari_demix.gui.widgets import button, folded, text_label
+from napari_demix.gui.layout import folded
+from napari_demix.gui.widgets import button, text_label
 
 
 class SavePage(Page):

@@ -7,17 +7,10 @@ from qtpy.QtGui import QBrush, QColor, QKeyEvent, QKeySequence
 from qtpy.QtWidgets import QApplication, QLineEdit, QTableWidgetItem
 from superqt.utils import signals_blocked
 
-from napari_demix.gui.group.views.controls import Page, led_by, problem_label
-from napari_demix.gui.widgets import (
-    Choice,
-    Table,
-    button,
-    column,
-    plain_tip,
-    row,
-    text_label,
-    tick_box,
-)
+from napari_demix.gui.group.views.controls import Page
+from napari_demix.gui.layout import column, led_by, row
+from napari_demix.gui.table import Table
+from napari_demix.gui.widgets import Choice, button, plain_tip, problem_label, text_label, tick_box
 
 _MARK = QColor(229, 72, 77, 90)
 

@@ -2,7 +2,8 @@
 
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
-from napari_demix.gui.widgets import Choice, TickList, button, count_box, form, row, text_label
+from napari_demix.gui.layout import form, led_by, row
+from napari_demix.gui.widgets import Choice, TickList, button, count_box, text_label
 from napari_demix.unmixing.subspace import MOST_SOURCES
 
 
@@ -25,8 +26,7 @@ class InputView(QWidget):
         )
         self.count = count_box(MOST_SOURCES, "How many dyes or tissue types to separate")
 
-        region = row(self.region, self.draw_button)
-        region.layout().setStretch(0, 1)
+        region = led_by(self.region, self.draw_button)
         fields = form(("Kind", row(self.preset, self.axis)), ("Region", region))
         fields.layout().addRow(self.invitation)
         fields.layout().addRow("Sources", self.count)

@@ -2,7 +2,8 @@
 
 from qtpy.QtWidgets import QDoubleSpinBox, QMenu, QPushButton, QVBoxLayout, QWidget
 
-from napari_demix.gui.widgets import Choice, TickList, button, folded, form, row, tick_box
+from napari_demix.gui.layout import folded, form, led_by
+from napari_demix.gui.widgets import Choice, TickList, button, tick_box
 
 _METHODS = [
     ("Robust nLCA", "robust"),
@@ -59,8 +60,7 @@ class OptionsView(QWidget):
         self.series = {name: _number(*field[1:]) for name, field in _SERIES.items()}
         self.artery = Choice("Pure blood, or a table of seconds and mM. It gives Ktrans and ve.")
         self.artery_button = button("Table…", "Take the plasma concentration from a table")
-        artery = row(self.artery, self.artery_button)
-        artery.layout().setStretch(0, 1)
+        artery = led_by(self.artery, self.artery_button)
         fields = [(field[0], self.series[name]) for name, field in _SERIES.items()]
         self.series_form = form(*fields[:5], ("Arterial input", artery), *fields[5:])
 

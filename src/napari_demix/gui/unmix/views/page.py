@@ -5,11 +5,12 @@ from qtpy.QtWidgets import QApplication, QVBoxLayout, QWidget
 from napari_demix.gui.dialogs import Dialogs
 from napari_demix.gui.dock import RunPanel
 from napari_demix.gui.jobs import Jobs
+from napari_demix.gui.layout import Tabs, column
 from napari_demix.gui.unmix.views.inputs import InputView
 from napari_demix.gui.unmix.views.options import OptionsView
 from napari_demix.gui.unmix.views.results import CheckView, EdgeView, KeepView, SourceView
 from napari_demix.gui.unmix.views.spectra import SpectraPlot
-from napari_demix.gui.widgets import Switch, Tabs, column
+from napari_demix.gui.widgets import Switch
 
 
 class UnmixView(QWidget):

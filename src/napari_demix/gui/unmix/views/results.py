@@ -9,10 +9,12 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QAbstractItemView, QGridLayout, QVBoxLayout, QWidget
 from superqt.utils import signals_blocked
 
+from napari_demix.gui.layout import folded, led_by, row
 from napari_demix.gui.plots import Plot
+from napari_demix.gui.table import Table
 from napari_demix.gui.unmix.views.options import menu_button
 from napari_demix.gui.unmix.views.scatter import Scatter
-from napari_demix.gui.widgets import Choice, Table, button, folded, row, text_label, tick_box
+from napari_demix.gui.widgets import Choice, button, text_label, tick_box
 
 
 class _Tab(QWidget):
@@ -38,8 +40,7 @@ class EdgeView(_Tab):
         )
         self.undo_button = button("Undo", "Take back the last change")
         self.reset_button = button("Reset", "Go back to what the fit found")
-        foot = row(self.outside, self.undo_button, self.reset_button)
-        foot.layout().setStretch(0, 1)
+        foot = led_by(self.outside, self.undo_button, self.reset_button)
         self.lay_out(
             row(self.kind, self.first, self.second), self.scatter, foot, growing=self.scatter
         )

@@ -1,0 +1,116 @@
+"""Ways to arrange controls."""
+
+from qtpy.QtCore import QSize, Qt
+from qtpy.QtGui import QColor, QIcon, QPainter, QPixmap
+from qtpy.QtWidgets import (
+    QFormLayout,
+    QHBoxLayout,
+    QTabWidget,
+    QVBoxLayout,
+    QWidget,
+)
+from superqt import QCollapsible
+
+_UNLIMITED = (1 << 24) - 1  # Qt's largest size
+
+
+def row(*widgets: QWidget) -> QWidget:
+    holder = QWidget()
+    layout = QHBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return holder
+
+
+def led_by(first: QWidget, *others: QWidget) -> QWidget:
+    """A row whose first widget takes the spare width."""
+    holder = row(first, *others)
+    holder.layout().setStretch(0, 1)
+    return holder
+
+
+def column(*widgets: QWidget) -> QWidget:
+    holder = QWidget()
+    layout = QVBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return holder
+
+
+def form(*fields: tuple[str, QWidget]) -> QWidget:
+    holder = QWidget()
+    layout = QFormLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for label, field in fields:
+        layout.addRow(label, field)
+    return holder
+
+
+class Fold(QCollapsible):
+    """Hides its content, where QCollapsible would squeeze it, and so clip a fold within it."""
+
+    def __init__(self, title: str, tip: str) -> None:
+        super().__init__(title, expandedIcon=_arrow("▾"), collapsedIcon=_arrow("▸"))
+        self.setDuration(0)
+        self.toggleButton().setToolTip(tip)
+        self.toggleButton().setStyleSheet(
+            "text-align: left; background: transparent; padding: 2px;"
+        )
+        self.layout().setContentsMargins(0, 0, 0, 0)
+        self.content().layout().setContentsMargins(8, 0, 0, 4)
+        self.content().hide()
+        self.toggled.connect(self._show)
+
+    def _show(self, is_open: bool) -> None:
+        self.content().setMaximumHeight(_UNLIMITED)
+        self.content().setVisible(is_open)
+
+
+def folded(title: str, tip: str, *widgets: QWidget) -> Fold:
+    """Controls that stay out of the way until their title is clicked."""
+    section = Fold(title, tip)
+    for widget in widgets:
+        section.content().layout().addWidget(widget)
+    return section
+
+
+def _arrow(symbol: str) -> QIcon:
+    """In a grey that shows in both themes."""
+    picture = QPixmap(32, 32)
+    picture.fill(Qt.GlobalColor.transparent)
+    with QPainter(picture) as painter:
+        font = painter.font()
+        font.setPixelSize(36)
+        painter.setFont(font)
+        painter.setPen(QColor("#8a8f98"))
+        painter.drawText(picture.rect(), Qt.AlignmentFlag.AlignCenter, symbol)
+    return QIcon(picture)
+
+
+def show_field(field: QWidget, is_shown: bool) -> None:
+    """Show or hide a form's field together with its label."""
+    field.setVisible(is_shown)
+    for layout in field.parentWidget().findChildren(QFormLayout):
+        if (label := layout.labelForField(field)) is not None:
+            label.setVisible(is_shown)
+
+
+class Tabs(QTabWidget):
+    """Tabs that are only as tall as the page on show needs."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.currentChanged.connect(self.updateGeometry)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(super().minimumSizeHint().width(), self.heightForWidth(self.width()))
+
+    def sizeHint(self) -> QSize:
+        return self.minimumSizeHint()
+
+    def heightForWidth(self, width: int) -> int:
+        page = self.currentWidget()
+        needed = max(page.minimumSizeHint().height(), page.heightForWidth(width - 4))
+        return needed + self.tabBar().sizeHint().height() + 4

@@ -1,5 +1,6 @@
 """The speed of unmixing through each interface, beside its peers."""
 
+import tempfile
 import time
 
 import numpy as np
@@ -33,7 +34,7 @@ def from_python(path, n, is_fit_alone=False):
 
 
 def from_dock(path, *fit):
-    """From the click until the layers are there, less software OpenGL's painting."""
+    """From the click until the layers are there, or with a fit the first, less software OpenGL's painting."""
     from qtpy.QtTest import QTest
 
     from napari_demix.gui.dialogs import Dialogs
@@ -46,11 +47,12 @@ def from_dock(path, *fit):
         viewer.layers.clear()
         viewer.open(path, plugin=PLUGIN)
         QTest.qWait(300)
-        start, count = clock(), len(viewer.layers)
+        start, arrivals = clock(), []
+        viewer.layers.events.inserted.connect(lambda _: arrivals.append(clock()), position="last")
         (dock.view.inputs.load_button if fit else dock.view.panel.run_button).click()
         wait(dock)
-        assert len(viewer.layers) > count, dock.view.panel.message.text()
-        return clock() - start
+        assert arrivals, dock.view.panel.message.text()
+        return (arrivals[0] if fit else clock()) - start
 
     return job
 
@@ -107,18 +109,13 @@ def images(folder):
     yield pd.DataFrame({"Cost": parts}).rename_axis("Part")
 
 
-def file_to_file(source, fit=None):
-    from napari_demix import load_fit, read_image, write_image
+def copying(source):
+    from napari_demix import read_image, write_image
 
     def job():
-        import tempfile
-
         with tempfile.TemporaryDirectory(dir=source.parent) as out:
-            start, image = time.perf_counter(), read_image(source)
-            if fit is None:
-                write_image(f"{out}/copy.ome.tif", image)
-            else:
-                load_fit(fit).on(image).export(out)
+            start = time.perf_counter()
+            write_image(f"{out}/copy.ome.tif", read_image(source))
             return time.perf_counter() - start
 
     return job
@@ -138,10 +135,9 @@ def beyond_memory(folder, gigabytes=10):
         planes = dask.array.broadcast_to(dask.array.asarray(plane[:, None]), shape, (-1, 1, -1, -1))
         source = write_image(folder / "large.ome.tif", Image(planes, "CZYX"))
         rows[f"{n_channels} × {shape[1]} × 1024², {n} sources"] = {
-            "Python": measure(file_to_file, source, fit, runs=1),
             "Command": measure(demix, "unmix", source, "--fit", fit, runs=1),
-            "Dock, first slice": measure(from_dock, source, fit, runs=1),
-            "Copying": measure(file_to_file, source, runs=1),
+            "Dock, first source": measure(from_dock, source, fit, runs=1),
+            "Copying": measure(copying, source, runs=1),
         }
         source.unlink()
     yield pd.DataFrame(rows).T.rename_axis(f"Applying a fit to {gigabytes} GB")

@@ -34,7 +34,7 @@ def from_python(path, n, is_fit_alone=False):
 
 
 def from_dock(path, *fit):
-    """From the click until the layers are there, or with a fit the first, less software OpenGL's painting."""
+    """From the click until all layers are there, or with a fit the first; less the painting."""
     from qtpy.QtTest import QTest
 
     from napari_demix.gui.dialogs import Dialogs

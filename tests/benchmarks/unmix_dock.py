@@ -1,4 +1,4 @@
-"""Print how quickly the Unmix dock answers, for docs/benchmarks.md.
+"""Print how quickly the Unmix dock answers, for docs/performance.md.
 
 python tests/benchmarks/unmix_dock.py    (under xvfb-run, if there is no display)
 """

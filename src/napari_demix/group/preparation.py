@@ -124,7 +124,7 @@ def survey(
     contrast = 0.0
     if usable.any():
         bright = np.flatnonzero(usable & (mean >= np.percentile(mean[usable], 90)))
-        some = np.flatnonzero(usable)[:: max(int(usable.sum()) // 2000, 1)]
+        some = np.flatnonzero(usable)[:: max(int(usable.sum()) // 500, 1)]
         spread = np.percentile(series.take(some, axis=1).std(axis=0), 90)
         contrast = float(np.median(mean[bright]) / spread)
     if mask is None and contrast > _RAW_CONTRAST:

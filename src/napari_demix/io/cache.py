@@ -9,15 +9,18 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from napari_demix.errors import InputError
 
 _SUFFIX = ".demix-cache"
 _NONCE = 12
+_PART = 2**18
 _USUAL_GIGABYTES = 5.0
 _LEFT_FREE = 5e9
 _BETWEEN_COUNTS = 250e6  # bytes written before the folder is measured again
@@ -48,6 +51,23 @@ def content_secret(paths: Iterable[Path]) -> str:
     return digest.hexdigest()
 
 
+class _Sealer:
+    """Writes a nonce, the encrypted arrays and their tag, without a copy of the whole."""
+
+    def __init__(self, file: IO[bytes], key: bytes) -> None:
+        file.write(nonce := os.urandom(_NONCE))
+        self._file, self._cipher = file, Cipher(algorithms.AES(key), modes.GCM(nonce)).encryptor()
+
+    def write_arrays(self, arrays: Sequence[np.ndarray]) -> None:
+        for array in arrays:
+            np.lib.format.write_array(self, array, allow_pickle=False)
+        self._file.write(self._cipher.finalize() + self._cipher.tag)
+
+    def write(self, data: bytes) -> None:
+        for start in range(0, len(data), _PART):
+            self._file.write(self._cipher.update(memoryview(data)[start : start + _PART]))
+
+
 class DiskCache:
     """Whatever fails, an entry is only missing. A copy on another computer uses its own folder."""
 
@@ -56,10 +76,10 @@ class DiskCache:
         self._began, self._room = time.time() - 2, 0.0  # files' times are coarse
 
     def get(self, secret: str) -> list[np.ndarray] | None:
-        path, cipher = self._entry(secret)
+        path, key = self._entry(secret)
         try:
             sealed = memoryview(path.read_bytes())
-            plain = cipher.decrypt(sealed[:_NONCE], sealed[_NONCE:], None)
+            plain = AESGCM(key).decrypt(sealed[:_NONCE], sealed[_NONCE:], None)
         except (OSError, ValueError, OverflowError, InvalidTag):
             return None
         with suppress(OSError):
@@ -70,25 +90,22 @@ class DiskCache:
         return arrays
 
     def put(self, secret: str, arrays: Sequence[np.ndarray]) -> None:
-        path, cipher = self._entry(secret)
-        with suppress(OSError, OverflowError):
+        path, key = self._entry(secret)
+        with suppress(OSError):
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
             if not self._make_room(path.parent, sum(one.nbytes + 256 for one in arrays)):
                 return
-            plain, nonce = io.BytesIO(), os.urandom(_NONCE)
-            for array in arrays:
-                np.lib.format.write_array(plain, array, allow_pickle=False)
             handle, staged = tempfile.mkstemp(_SUFFIX, dir=path.parent)
             try:
                 with os.fdopen(handle, "wb") as file:
-                    file.writelines([nonce, cipher.encrypt(nonce, plain.getbuffer(), None)])
+                    _Sealer(file, key).write_arrays(arrays)
                 Path(staged).replace(path)
             finally:
                 Path(staged).unlink(missing_ok=True)
 
-    def _entry(self, secret: str) -> tuple[Path, AESGCM]:
+    def _entry(self, secret: str) -> tuple[Path, bytes]:
         name, key = (hashlib.sha256(f"{use} {secret}".encode()) for use in ("name", "key"))
-        return cache_folder() / f"{name.hexdigest()[:40]}{_SUFFIX}", AESGCM(key.digest())
+        return cache_folder() / f"{name.hexdigest()[:40]}{_SUFFIX}", key.digest()
 
     def _make_room(self, folder: Path, n_bytes: int) -> bool:
         """Drop what was used longest ago, but nothing of this run, which would then never hit."""

@@ -16,7 +16,7 @@ from napari_demix.io.cache import DiskCache, content_secret
 from napari_demix.io.reading import reading
 from napari_demix.io.scans import Volume
 
-_REVISION = 1, version("napari-demix")
+_REVISION = 2, version("napari-demix")
 """Raise the number with any change to what a survey or a reduction holds."""
 
 

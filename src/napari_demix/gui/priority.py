@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from collections.abc import Callable
 
 from napari.components import ViewerModel
 from qtpy.QtCore import QObject, QTimer
@@ -18,9 +19,9 @@ class Priority(QTimer):
     repaint needs the GIL dozens of times, each after a wait of the switch interval.
     """
 
-    def __init__(self, jobs: Jobs) -> None:
+    def __init__(self, jobs: Jobs, is_more_coming: Callable[[], bool] = bool) -> None:
         super().__init__(jobs, interval=200)
-        self._jobs = jobs
+        self._jobs, self._is_more_coming = jobs, is_more_coming
         self.timeout.connect(self._release)
         self.destroyed.connect(_restore)
 
@@ -31,7 +32,7 @@ class Priority(QTimer):
         self.start()
 
     def _release(self) -> None:
-        if not self._jobs.busy:
+        if not (self._jobs.busy or self._is_more_coming()):
             self.stop()
             _restore()
 

@@ -21,7 +21,8 @@ def test_dragging_previews_the_slice_and_releasing_does_the_rest(user, viewer, s
     release = user.drag(0, found.offset + np.array([900, 900]))
     previewed = layer.data[1].copy()
     assert outside(user) > 5
-    assert layer.name.endswith("(preview)")
+    names = []
+    layer.events.name.connect(lambda _: names.append(layer.name))
     np.testing.assert_array_equal(layer.data[0], automatic[0])
     release()
     moved = user.fit
@@ -30,7 +31,8 @@ def test_dragging_previews_the_slice_and_releasing_does_the_rest(user, viewer, s
     np.testing.assert_allclose(previewed, moved.sources[1, 1], atol=0.01)
     np.testing.assert_allclose(layer.data, moved.sources[1], atol=0.01)
     assert np.abs(layer.data - automatic).max() > 100
-    assert (layer.name, layer.metadata["method"]) == ("source 2 unmixed", "manual")
+    assert names == ["source 2 unmixed (preview)", "source 2 unmixed"]
+    assert layer.metadata["method"] == "manual"
     assert "adjusted by hand" in user.message
 
 

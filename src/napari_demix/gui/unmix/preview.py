@@ -9,7 +9,7 @@ from napari_demix.api.images.fit import Fit
 from napari_demix.gui.unmix.sources import SourceLayers
 
 _MARGIN = 8  # pixels
-_MOST_VALUES = 600_000
+_MOST_VALUES = 480_000
 """Pixels times sources, per step."""
 
 
@@ -22,7 +22,6 @@ class Preview:
         self._signal: np.ndarray | None = None
         if not self._layers:
             return
-        layers.mark_stale()
         first = next((one for one in self._layers.values() if one.visible), None)
         self._index = _on_screen(viewer, first or next(iter(self._layers.values())))
         for k, layer in self._layers.items():

@@ -7,6 +7,7 @@ from napari.components import ViewerModel
 from psygnal import Signal
 
 from napari_demix.api.images.fit import Fit
+from napari_demix.gui.priority import Priority
 from napari_demix.gui.unmix.preview import Preview
 from napari_demix.gui.unmix.selection import Selection
 from napari_demix.gui.unmix.sources import Computed, SourceLayers
@@ -36,6 +37,7 @@ class Session:
 
     def __init__(self, viewer: ViewerModel, page: "UnmixView") -> None:
         self._viewer, self._panel, self._edits = viewer, page.panel, page.worker()
+        self._priority = Priority(self._edits, lambda: self._preview is not None)
         self.history: list[tuple[Fit, Fit]] = []
         self._running: Selection | None = None
         self._all_layers: dict[object, SourceLayers] = {}
@@ -90,6 +92,7 @@ class Session:
         if self._preview is None:
             self._edits.close()
             self._preview = Preview(self._viewer, self.layers)
+            self._priority.hold()
         preview, self._waiting = self._preview, fit
         if self._edits.busy:
             return
@@ -120,6 +123,8 @@ class Session:
         is_new = found is not self.found
         preview = None if is_new else self._preview or Preview(self._viewer, self.layers)
         self._stop_editing()
+        if preview is not None:
+            self.layers.mark_stale()
         self.fit, self.found, selection = fit, found, self.layers.selection
 
         def first(_: Progress) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.utils.colormaps import DirectLabelColormap, ensure_colormap
+from napari.utils.colormaps import DirectLabelColormap
 from psygnal import Signal
 
 from napari_demix.api.images.export import passed_through
@@ -129,8 +129,8 @@ class SourceLayers:
 
     def colour(self, source: int) -> str:
         layer = self.outputs.get(source)
-        colormap = ensure_colormap("gray") if layer is None else layer.colormap
-        red, green, blue = (round(255 * part) for part in colormap.map(np.ones(1))[0, :3])
+        top = np.ones(3) if layer is None else layer.colormap.colors[-1, :3]
+        red, green, blue = (round(255 * part) for part in top)
         return f"#{red:02x}{green:02x}{blue:02x}"
 
     def _put(self, key: Any, look: dict[str, Any], is_new: bool) -> None:

@@ -151,7 +151,8 @@ class Scatter(Plot):
         self.handles[outline.sources[k]] = handle
         x, y = (handle - self._limits[:, 0]) / np.ptp(self._limits, axis=1)
         is_below = y < 0.4 if apex is None else y > 0.9
-        edge.name.setText(name, colour)
+        if (edge.name.toPlainText(), edge.name.color) != (name, colour):
+            edge.name.setText(name, colour)
         edge.name.fill = pg.mkBrush(*self.backgroundBrush().color().getRgb()[:3], 170)
         edge.name.setAnchor((np.clip(1.4 * x - 0.2, 0, 1), -0.2 if is_below else 1.2))
         edge.name.setPos(*handle)

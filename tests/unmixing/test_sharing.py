@@ -102,3 +102,18 @@ def test_masks_and_maps_go_by_their_affine(tmp_path):
     nib.Nifti1Image(inside, np.diag([2, 2, 3, 1])).to_filename(tmp_path / "other.nii")
     with pytest.raises(InputError, match="mask does not lie on the grid"):
         unmix(image, mask=tmp_path / "other.nii")
+
+
+def test_few_planes_of_a_long_lazy_series_are_read(stains):
+    read = []
+
+    def plane(block):
+        read.append(block.shape)
+        return block
+
+    shape = 2, 5000, 192, 192
+    series = dask.array.asarray(stains.image.data[:, None])
+    series = dask.array.broadcast_to(series, shape, (-1, 1, -1, -1))
+    fit = unmix(series.map_blocks(plane, meta=series._meta), channel_axis=0)
+    np.testing.assert_allclose(fit.mixing, stains.mixing, atol=0.003)
+    assert len(read) < 600

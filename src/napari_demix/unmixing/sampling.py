@@ -18,6 +18,7 @@ _MOST_TILES = 1200
 _MOST_SURVEYED = 30_000
 _LOADED_VALUES = 40_000_000
 _WINDOW = 512
+_LONG = 256
 
 
 @dataclass(frozen=True)
@@ -33,18 +34,19 @@ class Tiles:
 def in_memory(
     image: Any, mask: np.ndarray | None, share: float = 1.0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The image and its mask as arrays with the two longest axes last.
+    """The image and its mask as arrays with the axes of its planes last.
 
     Of a large lazy image, only a stack of windows is loaded.
     """
     mask = np.broadcast_to(True, image.shape[1:]) if mask is None else mask
-    plane = sorted(np.argsort(mask.shape, kind="stable")[-2:].tolist())
+    is_loaded = isinstance(image, np.ndarray) or image.size <= _LOADED_VALUES
+    # The longest two, but a long series of large planes is still those planes.
+    lengths = np.minimum(mask.shape if is_loaded else image.chunksize[1:], _LONG)
+    plane = sorted(np.argsort(lengths, kind="stable")[-2:].tolist())
     order = [axis for axis in range(mask.ndim) if axis not in plane] + plane
     image, mask = image.transpose(0, *(axis + 1 for axis in order)), mask.transpose(order)
-    if isinstance(image, np.ndarray) or image.size <= _LOADED_VALUES:
+    if is_loaded:
         return np.asarray(image), mask
-    import dask
-
     sizes = [1] * (mask.ndim - 2) + [min(side, _WINDOW) for side in mask.shape[-2:]]
     wanted = max(int(share * _LOADED_VALUES) // (len(image) * int(np.prod(sizes))), 4)
     grid = -(-np.array(mask.shape) // sizes)
@@ -58,8 +60,8 @@ def in_memory(
             windows.append(window)
         if len(windows) == wanted:
             break
-    parts = dask.compute(*(image[:, *window] for window in windows))
-    return np.stack(parts, axis=1), np.stack([mask[window] for window in windows])
+    parts = np.stack([image[:, *window] for window in windows], axis=1)
+    return np.asarray(parts), np.stack([mask[window] for window in windows])
 
 
 def draw_pixels(image: np.ndarray, mask: np.ndarray, share: float = 1.0) -> np.ndarray:

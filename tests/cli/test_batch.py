@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 import tifffile
 
-from napari_demix import load_fit, read_image, unmix_files, write_image
+from napari_demix import Image, load_fit, read_image, unmix_files, write_image
 from napari_demix.simulate.microscopy import two_stains
 
 
@@ -194,6 +194,22 @@ def test_impossible_images(demix, stains, tmp_path, capsys, monkeypatch, make, o
     assert demix("unmix", "a.tif", *options, "--out", "out") == 1
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_the_users_axis_wins_over_the_files(demix, spectral, tmp_path, capsys):
+    path = write_image(tmp_path / "a.tif", Image(spectral.image.data, "ZYX"))
+    assert demix("unmix", path, "--out", tmp_path) == 1
+    assert "Say which is the channel axis" in capsys.readouterr().err
+    assert demix("unmix", path, "--channel-axis", "z", "--out", tmp_path) == 0
+    assert read_image(tmp_path / "a_sources.ome.tif").data.shape == (4, 192, 192)
+
+
+def test_a_multiscale_image_is_unmixed_at_full_resolution(demix, stains, tmp_path):
+    wide = replace(stains.image, data=np.tile(stains.image.data, 6))
+    assert len(read_image(write_image(tmp_path / "a.ome.zarr", wide)).levels) == 2
+    assert demix("unmix", tmp_path / "a.ome.zarr", "--out", tmp_path) == 0
+    sources = read_image(tmp_path / "a_sources.ome.tif").data
+    assert np.abs(sources - np.tile(stains.sources, 6)).mean() < 15
 
 
 def test_names_stay_text_in_every_file(demix, stains, tmp_path):

@@ -7,6 +7,8 @@ import pytest
 import tifffile
 
 from napari_demix import InputError, list_images, read_image, read_scenes
+from napari_demix.cli import main
+from napari_demix.simulate.dce import dce_series
 
 # A sagittal series, whose slices step towards the patient's right.
 SAGITTAL = [0, 1, 0, 0, 0, -1]
@@ -128,3 +130,14 @@ def test_the_images_of_a_folder(tmp_path, make, values):
     found = [path.name for path in list_images(tmp_path)]
     assert found == ["b9.tif", "b10.tif", "pair.hdr", "series", "store.zarr"]
     assert list_images(tmp_path / "series") == [tmp_path / "series"]
+
+
+def test_the_command_unmixes_a_shuffled_dicom_folder(tmp_path, make, rng):
+    truth = dce_series(48, n_frames=25)
+    frames = truth.image.data[:, :, 0].T.round().astype(np.uint16)
+    write_series(make, tmp_path / "dce", np.stack([frames] * 4, axis=1), rng)
+    assert main(["unmix", str(tmp_path / "dce"), "--out", str(tmp_path)]) == 0
+    sources = nib.load(tmp_path / "dce_sources.nii.gz")
+    assert sources.shape == (48, 48, 4, 2)
+    np.testing.assert_allclose(sources.affine, read_image(tmp_path / "dce").affine)
+    assert np.corrcoef(sources.dataobj[..., 3, 0].ravel(), truth.sources[0].ravel())[0, 1] > 0.99

@@ -5,6 +5,7 @@ from dataclasses import replace
 import dask.array
 import numpy as np
 import pytest
+import tifffile
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
     QAbstractButton,
@@ -248,3 +249,33 @@ def test_real_bleed_through(user, viewer, data):
     user.run()
     mixing = viewer.layers["LMNB1 unmixed"].metadata["mixing"]
     assert 0.62 < mixing[1, 0] / mixing[0, 0] < 0.80
+
+
+def test_every_scene_opens_and_wavelengths_may_be_labelled_z(user, viewer, spectral, tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.ome.tif") as file:
+        for name in ("one", "two"):
+            file.write(spectral.image.data, metadata={"axes": "ZYX", "Name": name})
+    user.press(user.view.inputs.open_button, tmp_path / "a.ome.tif")
+    assert [layer.name for layer in viewer.layers] == ["a two", "a one"]
+    user.run()
+    assert "Choose the axis that holds the channels of a one" in user.message
+    user.choose(user.view.inputs.axis, "z")
+    user.run()
+    np.testing.assert_allclose(user.fit.mixing, spectral.mixing, atol=0.003)
+
+
+def test_real_dicom_files_in_any_order_are_a_dynamic_series(user, data, rng):
+    files = rng.permutation(sorted((data / "dce/qiba_dicom").iterdir())).tolist()
+    user.press(user.view.inputs.open_button, files)
+    assert user.view.inputs.axis.currentText() == "time (61)"
+    user.run()
+    assert "The baseline is the first 11 frames" in user.message
+
+
+@pytest.mark.parametrize(("axes", "count"), [("ZYX", 2), ("QYX", 1)])
+def test_two_z_stacks_are_channels_but_two_unlabelled_stacks_are_not(user, tmp_path, axes, count):
+    paths = [tmp_path / "a.tif", tmp_path / "b.tif"]
+    for path in paths:
+        tifffile.imwrite(path, np.ones((5, 32, 32), "u2"), metadata={"axes": axes})
+    user.press(user.view.inputs.open_button, paths)
+    assert len(user.view.inputs.layers.ticked) == count

@@ -57,8 +57,10 @@ class Inputs:
             return [layer]
         alike = [one for one in images if "channel_of" not in one.metadata]
         alike = [one for one in alike if finest(one).shape == finest(layer).shape]
-        siblings = [one for one in alike if one.source == layer.source]
-        return siblings if len(siblings) > 1 or layer.ndim > 2 else alike
+        alike = [one for one in alike if one.metadata.get("scene") == layer.metadata.get("scene")]
+        siblings = [one for one in alike if _file_of(one) == _file_of(layer)]
+        may_hold_channels = layer.ndim > 2 and "Q" in axes_of(layer)
+        return siblings if len(siblings) > 1 or may_hold_channels else alike
 
     def _on_insert(self, event: Any) -> None:
         if event.value in self._images():
@@ -141,3 +143,7 @@ class Inputs:
         )
         layer.mode = "add_polygon_lasso"
         self._offer_regions(layer)
+
+
+def _file_of(layer: Any) -> tuple[Any, Any]:
+    return layer.source, layer.metadata.get("path")

@@ -99,6 +99,7 @@ class ModelPage(Page):
         self.design = Matrix("A row for each scan, and a column for each coefficient", 170)
         self.design.label_axes("coefficient", "scan")
         self.design_key = text_label()
+        self.design_key.setWordWrap(False)  # wrapping text would be squeezed into the plot
         self.design_section = folded(
             "Design matrix", "The model as numbers, scan by scan", self.design, self.design_key
         )

@@ -23,7 +23,7 @@ def describe_scans(table: pd.DataFrame) -> str:
 
 def describe_cost(cost: Cost) -> str:
     """
-    >>> describe_cost(Cost(200, 2.34e9))
+    >>> describe_cost(Cost(200, 2.34e9, reading=0, step=0))
     'A first run takes about 3 minutes and 2.3 GB of memory.'
     """
     if cost.seconds < 8:

@@ -13,11 +13,13 @@ unmixed: list[str] = []
 
 
 def look() -> None:
-    if viewer := napari.current_viewer():
-        unmixed[:] = [layer.name for layer in viewer.layers if layer.name.endswith("unmixed")]
-    if unmixed:
+    if (viewer := napari.current_viewer()) is None:
+        return
+    unmixed[:] = [layer.name for layer in viewer.layers if layer.name.endswith("unmixed")]
+    dock = viewer.window.dock_widgets.get("Unmix (napari-demix)")
+    if unmixed and not dock.view.panel.jobs.busy:
         timer.stop()
-        viewer.window.dock_widgets["Unmix (napari-demix)"].controller.run()
+        dock.controller.run()
         viewer.close()
 
 

@@ -4,9 +4,11 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QFileDialog, QWidget
 
+TABLES = "Tables (*.csv *.tsv *.txt *.xlsx)"
+
 
 class Dialogs:
-    """``kinds`` is a Qt filter, such as ``"Tables (*.csv *.xlsx)"``."""
+    """``kinds`` is a Qt filter, such as ``TABLES``."""
 
     def __init__(self, parent: QWidget) -> None:
         self._parent, self._folder = parent, ""

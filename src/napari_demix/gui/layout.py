@@ -3,6 +3,7 @@
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QColor, QIcon, QPainter, QPixmap
 from qtpy.QtWidgets import (
+    QBoxLayout,
     QFormLayout,
     QHBoxLayout,
     QTabWidget,
@@ -14,13 +15,17 @@ from superqt import QCollapsible
 _UNLIMITED = (1 << 24) - 1  # Qt's largest size
 
 
-def row(*widgets: QWidget) -> QWidget:
+def _boxed(kind: type[QBoxLayout], widgets: tuple[QWidget, ...]) -> QWidget:
     holder = QWidget()
-    layout = QHBoxLayout(holder)
+    layout = kind(holder)
     layout.setContentsMargins(0, 0, 0, 0)
     for widget in widgets:
         layout.addWidget(widget)
     return holder
+
+
+def row(*widgets: QWidget) -> QWidget:
+    return _boxed(QHBoxLayout, widgets)
 
 
 def led_by(first: QWidget, *others: QWidget) -> QWidget:
@@ -31,12 +36,7 @@ def led_by(first: QWidget, *others: QWidget) -> QWidget:
 
 
 def column(*widgets: QWidget) -> QWidget:
-    holder = QWidget()
-    layout = QVBoxLayout(holder)
-    layout.setContentsMargins(0, 0, 0, 0)
-    for widget in widgets:
-        layout.addWidget(widget)
-    return holder
+    return _boxed(QVBoxLayout, widgets)
 
 
 def form(*fields: tuple[str, QWidget]) -> QWidget:
@@ -87,14 +87,6 @@ def _arrow(symbol: str) -> QIcon:
         painter.setPen(QColor("#8a8f98"))
         painter.drawText(picture.rect(), Qt.AlignmentFlag.AlignCenter, symbol)
     return QIcon(picture)
-
-
-def show_field(field: QWidget, is_shown: bool) -> None:
-    """Show or hide a form's field together with its label."""
-    field.setVisible(is_shown)
-    for layout in field.parentWidget().findChildren(QFormLayout):
-        if (label := layout.labelForField(field)) is not None:
-            label.setVisible(is_shown)
 
 
 class Tabs(QTabWidget):

@@ -1,6 +1,5 @@
 """The layers that a dock has added, which are the only ones that it may change."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -56,10 +55,6 @@ class Outputs:
         if (layer := self.get(key)) is not None:
             self._viewer.layers.remove(layer)
         self._layers.pop(key, None)
-
-    def keep_only(self, keys: Sequence[Any]) -> None:
-        for key in [key for key in self._layers if key not in keys]:
-            self.remove(key)
 
     def _add(self, data: Any, kind: str, arguments: dict[str, Any]) -> Any:
         """An image goes above all other images, but below what is drawn on them."""

@@ -44,7 +44,8 @@ def refuse_existing(folder: Path, names: Iterable[str]) -> None:
 def stamp(path: Path) -> list[tuple[int, int]]:
     """The size and time of a file, or of all in a folder: it changes when they do."""
     files = sorted(path.rglob("*")) if path.is_dir() else [path]
-    return [(one.stat().st_size, one.stat().st_mtime_ns) for one in files if one.is_file()]
+    found = (one.stat() for one in files if one.is_file())
+    return [(one.st_size, one.st_mtime_ns) for one in found]
 
 
 def write_files(folder: Path, writers: Writers, overwrite: bool = False) -> list[Path]:

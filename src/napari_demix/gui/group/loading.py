@@ -11,6 +11,7 @@ from qtpy.QtCore import QObject, QTimer, Signal
 from napari_demix.api.studies.study import Study
 from napari_demix.api.studies.viewing.gathering import Gathered, gather, join
 from napari_demix.errors import InputError
+from napari_demix.gui.dialogs import TABLES
 from napari_demix.gui.group.roster import Row, cells_of
 from napari_demix.gui.group.scans import Scans
 from napari_demix.gui.group.sources import VOLUMES, volume_layers
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from napari_demix.gui.group.view import GroupView
 
 _STAGE = "Looking at the files"
-_TABLES = "Tables (*.csv *.tsv *.txt *.xlsx)"
 
 
 class Loading(QObject):
@@ -38,9 +38,7 @@ class Loading(QObject):
         page, dialogs = view.study, view.dialogs
         page.add_files.clicked.connect(lambda: self.take(dialogs.files("Add scans", VOLUMES)))
         page.add_folder.clicked.connect(lambda: self.take([dialogs.folder("Add a folder")]))
-        page.load_table.clicked.connect(
-            lambda: self.take([dialogs.file("Choose a table", _TABLES)])
-        )
+        page.load_table.clicked.connect(lambda: self.take([dialogs.file("Choose a table", TABLES)]))
         page.kind.currentIndexChanged.connect(self._choose_kind)
         page.clear.clicked.connect(self._clear)
         scans.ticked.connect(self._retry)

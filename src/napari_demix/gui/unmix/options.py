@@ -10,8 +10,9 @@ from napari.components import ViewerModel
 from napari_demix.api.images.dynamic import Dynamic
 from napari_demix.api.images.settings import Settings
 from napari_demix.errors import InputError
+from napari_demix.gui.dialogs import TABLES
 from napari_demix.gui.unmix.inputs import Inputs
-from napari_demix.gui.unmix.pins import TABLES, Pins
+from napari_demix.gui.unmix.pins import Pins
 from napari_demix.gui.unmix.regions import as_mask, region_layers
 from napari_demix.gui.unmix.selection import Selection
 

@@ -10,6 +10,7 @@ from napari.components import ViewerModel
 from psygnal import Signal
 
 from napari_demix.api.images.known import AUTOFLUORESCENCE
+from napari_demix.gui.dialogs import TABLES
 from napari_demix.gui.unmix.regions import region_layers
 from napari_demix.io import SUFFIXES
 from napari_demix.io.reading import stem
@@ -17,7 +18,6 @@ from napari_demix.io.reading import stem
 if TYPE_CHECKING:
     from napari_demix.gui.unmix.views.page import UnmixView
 
-TABLES = "Tables (*.csv *.tsv *.txt *.xlsx)"
 IMAGES = f"Images ({' '.join(f'*{suffix}' for suffix in SUFFIXES)});;All files (*)"
 
 
